@@ -1,0 +1,24 @@
+annotator_sources = []
+subdir('engine')
+subdir('pool')
+subdir('reproduce')
+subdir('sandbox')
+subdir('search')
+subdir('supervisor')
+
+annotator_needs = [libseccomp, runtime, snippets, threads]
+annotator_library = static_library('annotator', annotator_sources,
+  dependencies: annotator_needs,
+  gnu_symbol_visibility: 'hidden',
+)
+annotator = declare_dependency(link_with: annotator_library, dependencies: annotator_needs)
+
+subdir('api')
+
+if cmocka.found()
+  subdir('tests/api')
+  subdir('tests/engine')
+  subdir('tests/pool')
+  subdir('tests/reproduce')
+  subdir('tests/supervisor')
+endif

@@ -1,0 +1,53 @@
+project('faultmap', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
+  error('faultmap runs on Linux on x86-64 only')
+endif
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wimplicit-fallthrough',
+    '-Wlogical-op',
+    '-Wmissing-declarations',
+    '-Wmissing-prototypes',
+    '-Wpointer-arith',
+    '-Wredundant-decls',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wswitch-enum',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+  ),
+  language: 'c',
+)
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+root = include_directories('.')
+pkgconfig = import('pkgconfig')
+
+threads = dependency('threads')
+libelf = dependency('libelf')
+libdw = dependency('libdw')
+libseccomp = dependency('libseccomp')
+jansson = dependency('jansson')
+xxhash = dependency('libxxhash')
+zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
+cmocka = dependency('cmocka', required: get_option('tests'))
+cmocka_environment = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
+
+subdir('runtime')
+subdir('snippets')
+subdir('annotator')
+subdir('tools')
+subdir('docs')

@@ -1,0 +1,16 @@
+#include "snippets/base/array.h"
+
+#include "snippets/base/attributes.h"
+
+bool fm_array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+	size_t grown = FM_MAX(wanted, FM_MAX(*capacity * 2, 4));
+	void *block;
+	memcpy(&block, items, sizeof block);
+	block = reallocarray(block, grown, item_size);
+	if (!block)
+		return false;
+	memcpy(items, &block, sizeof block);
+	*capacity = grown;
+	return true;
+}

@@ -1,0 +1,37 @@
+snippets_sources = files(
+  'base/array.c',
+  'base/buffer.c',
+  'base/error.c',
+  'base/number.c',
+  'types/annotation.c',
+  'types/options.c',
+  'types/repetition.c',
+  'types/snippet.c',
+  'types/state.c',
+  'x86_64/decode.c',
+  'x86_64/registers.c',
+)
+subdir('crash')
+subdir('elf')
+subdir('formats')
+subdir('input')
+subdir('llvm')
+
+snippets_needs = [jansson, libdw, libelf, xxhash, zydis]
+snippets_library = static_library('snippets', snippets_sources,
+  include_directories: root,
+  dependencies: snippets_needs,
+  gnu_symbol_visibility: 'hidden',
+)
+snippets = declare_dependency(
+  include_directories: root,
+  link_with: snippets_library,
+  dependencies: snippets_needs,
+)
+
+if cmocka.found()
+  subdir('tests/core')
+  subdir('tests/crash')
+  subdir('tests/formats')
+  subdir('tests/input')
+endif

@@ -1,0 +1,250 @@
+#include "snippets/types/options.h"
+
+#include "snippets/base/number.h"
+
+enum {
+	MOST_INSTRUCTIONS = 1000 * 1000 * 1000,
+	MOST_PAGES = 1 << 18,
+	MOST_MILLISECONDS = 3600 * 1000,
+};
+
+const char *const fm_mode_names[] = {
+	"duplicate", "loop", "min", "middle-half-duplicate", "middle-half-loop", NULL,
+};
+const char *const fm_target_names[] = { "native", "exegesis", "gematria", NULL };
+const char *const fm_backing_names[] = { "auto", "shared", "private", NULL };
+
+bool fm_parse_choice(const char *text, const char *const names[], unsigned *choice,
+		     struct fm_error *error)
+{
+	for (unsigned i = 0; names[i]; i++) {
+		if (strcmp(text, names[i]) == 0) {
+			*choice = i;
+			return true;
+		}
+	}
+	FM_AUTO_BUFFER struct fm_buffer list = { 0 };
+	for (unsigned i = 0; names[i]; i++)
+		fm_buffer_printf(&list, "%s%s", i ? ", " : "", names[i]);
+	if (list.failed)
+		return fm_fail_memory(error);
+	return fm_fail(error, "'%.64s' is not one of %s", text, list.data);
+}
+
+static bool set_min_instructions(struct fm_options *options, const char *value,
+				 struct fm_error *error)
+{
+	return fm_parse_number(value, 1, MOST_INSTRUCTIONS, &options->min_instructions, error);
+}
+
+static bool set_loop_body_size(struct fm_options *options, const char *value,
+			       struct fm_error *error)
+{
+	return fm_parse_number(value, 0, MOST_INSTRUCTIONS, &options->loop_body_size, error);
+}
+
+static bool set_max_pages(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	return fm_parse_number(value, 0, MOST_PAGES, &options->max_pages, error);
+}
+
+static bool set_timeout(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	return fm_parse_number(value, 1, MOST_MILLISECONDS, &options->timeout_ms, error);
+}
+
+static bool set_mode(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	return fm_parse_choice(value, fm_mode_names, &options->mode, error);
+}
+
+static bool set_target(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	return fm_parse_choice(value, fm_target_names, &options->target, error);
+}
+
+static bool set_backing(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	return fm_parse_choice(value, fm_backing_names, &options->backing, error);
+}
+
+static bool set_repair(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	unsigned choice;
+	if (!fm_parse_choice(value, (const char *const[]){ "false", "true", NULL }, &choice, error))
+		return false;
+	options->repair = choice;
+	return true;
+}
+
+static bool pin_register(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	const char *equals = strchr(value, '=');
+	if (!equals)
+		return fm_fail(error, "'%.64s' is not REG=VALUE", value);
+	FM_AUTO_FREE char *name = strndup(value, (size_t)(equals - value));
+	if (!name)
+		return fm_fail_memory(error);
+	return fm_state_parse_register(&options->pinned, name, equals + 1, true, error);
+}
+
+/* Bytes in memory order as in a record, or after 0x a 64-bit number such as a pointer. */
+static bool parse_fill(const char *text, struct fm_buffer *fill, struct fm_error *error)
+{
+	if (text[0] != '0' || (text[1] != 'x' && text[1] != 'X' && text[1] != '\0'))
+		return fm_parse_hex_bytes(text, strlen(text), fill, error);
+	uint64_t word;
+	if (!fm_parse_number(text, 0, UINT64_MAX, &word, error))
+		return false;
+	fm_buffer_append(fill, &word, sizeof word);
+	return !fill->failed || fm_fail_memory(error);
+}
+
+static bool pin_mapping(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	FM_AUTO_FREE char *copy = strdup(value);
+	if (!copy)
+		return fm_fail_memory(error);
+	char *fill_text = copy;
+	const char *address_text = strsep(&fill_text, ":");
+	const char *size_text = strsep(&fill_text, ":");
+	if (!fill_text)
+		return fm_fail(error, "'%.64s' is not ADDRESS:SIZE:FILL", value);
+
+	struct fm_state *state = &options->pinned;
+	struct fm_mapping mapping = { .memory = (uint32_t)state->memories.count, .pinned = true };
+	FM_AUTO_BUFFER struct fm_buffer fill = { 0 };
+	uint64_t size;
+	if (!fm_parse_number(address_text, 0, UINT64_MAX, &mapping.address, error) ||
+	    !fm_parse_number(size_text, 1, MOST_PAGES * FM_PAGE_SIZE, &size, error))
+		return false;
+	if (!parse_fill(fill_text, &fill, error)) {
+		fm_error_locate(error, "fill");
+		return false;
+	}
+	if (!fm_state_add_memory(state, size, fill.data, fill.size, error))
+		return false;
+	if (fm_state_add_mapping(state, mapping, error))
+		return true;
+	free(state->memories.items[--state->memories.count].fill);
+	return false;
+}
+
+static bool pin_code(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	uint64_t address;
+	if (!fm_parse_number(value, 0, UINT64_MAX, &address, error))
+		return false;
+	if (address < FM_NULL_LIMIT || address >= FM_USER_LIMIT)
+		return fm_fail(error, "%.64s is not between 0x10000 and 0x7fffffffefff", value);
+	options->pinned.code_address = address;
+	return true;
+}
+
+static bool pin_loop_register(struct fm_options *options, const char *value, struct fm_error *error)
+{
+	enum fm_register id;
+	size_t size;
+	if (!fm_register_find(value, &id, &size) || id > FM_R15 || id == FM_RSP)
+		return fm_fail(error, "'%.32s' is not a 64-bit general register other than rsp",
+			       value);
+	options->pinned.has_loop_register = true;
+	options->pinned.loop_register = id;
+	return true;
+}
+
+const struct fm_option fm_option_table[] = {
+	{ "min-instructions", "N", "repeat to at least N instructions (10000); 1 is a single pass",
+	  set_min_instructions },
+	{ "repetition-mode", "MODE",
+	  "duplicate (default), loop, min, middle-half-duplicate or middle-half-loop", set_mode },
+	{ "loop-body-size", "N", "unroll a loop's body to at least N instructions",
+	  set_loop_body_size },
+	{ "loop-register", "REG", "pin the register that counts a loop", pin_loop_register },
+	{ "set", "REG=VALUE", "pin a register", pin_register },
+	{ "map", "ADDRESS:SIZE:FILL", "pin memory; FILL is hex bytes, or a 64-bit number after 0x",
+	  pin_mapping },
+	{ "code-address", "ADDRESS", "pin the snippet's first byte", pin_code },
+	{ "target", "TARGET", "who will run the annotation: native, exegesis or gematria",
+	  set_target },
+	{ "memory", "BACKING", "auto, shared (one page behind all mappings) or private",
+	  set_backing },
+	{ "max-pages", "N", "most pages for one snippet (4096)", set_max_pages },
+	{ "timeout", "MS", "most CPU time for one snippet (1000)", set_timeout },
+	{ "repair", NULL, "change a snippet that cannot be repeated as written", set_repair },
+	{ 0 },
+};
+
+struct fm_options fm_options_default(void)
+{
+	return (struct fm_options){ .min_instructions = 10000,
+				    .max_pages = 4096,
+				    .timeout_ms = 1000 };
+}
+
+void fm_options_free(struct fm_options *options)
+{
+	fm_state_free(&options->pinned);
+}
+
+bool fm_options_copy(struct fm_options *copy, const struct fm_options *options,
+		     struct fm_error *error)
+{
+	*copy = *options;
+	return fm_state_copy(&copy->pinned, &options->pinned, error);
+}
+
+const struct fm_option *fm_option_find(const char *name)
+{
+	for (const struct fm_option *option = fm_option_table; option->name; option++) {
+		size_t i = 0;
+		while (name[i] && option->name[i] == (name[i] == '_' ? '-' : name[i]))
+			i++;
+		if (!name[i] && !option->name[i])
+			return option;
+	}
+	return NULL;
+}
+
+bool fm_options_set(struct fm_options *options, const char *name, const char *value,
+		    struct fm_error *error)
+{
+	const struct fm_option *option = fm_option_find(name);
+	if (!option)
+		return fm_fail(error, "no such option");
+	return option->set(options, value, error);
+}
+
+#define APPEND_WORDS(key, ...)                                   \
+	fm_buffer_append(key, (const uint64_t[]){ __VA_ARGS__ }, \
+			 sizeof((uint64_t[]){ __VA_ARGS__ }))
+
+void fm_state_key(const struct fm_state *state, struct fm_buffer *key)
+{
+	APPEND_WORDS(key, state->code_address,
+		     state->has_loop_register ? state->loop_register : FM_NO_REGISTER,
+		     state->registers.count, state->memories.count, state->mappings.count);
+	for (size_t i = 0; i < state->registers.count; i++) {
+		const struct fm_register_value *value = &state->registers.items[i];
+		APPEND_WORDS(key, value->id, value->size, value->pinned);
+		fm_buffer_append(key, value->bytes, value->size);
+	}
+	for (size_t i = 0; i < state->memories.count; i++) {
+		const struct fm_memory *memory = &state->memories.items[i];
+		APPEND_WORDS(key, memory->size, memory->fill_size);
+		fm_buffer_append(key, memory->fill, memory->fill_size);
+	}
+	for (size_t i = 0; i < state->mappings.count; i++) {
+		const struct fm_mapping *mapping = &state->mappings.items[i];
+		APPEND_WORDS(key, mapping->address, mapping->memory, mapping->slack,
+			     mapping->pinned);
+	}
+}
+
+void fm_options_key(const struct fm_options *options, struct fm_buffer *key)
+{
+	APPEND_WORDS(key, options->min_instructions, options->loop_body_size, options->max_pages,
+		     options->timeout_ms, options->mode, options->target, options->backing,
+		     options->repair);
+	fm_state_key(&options->pinned, key);
+}

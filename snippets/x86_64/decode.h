@@ -1,0 +1,57 @@
+/* Instructions and the memory that they access, through Zydis. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "snippets/base/error.h"
+#include "snippets/x86_64/registers.h"
+
+/* Over a kilobyte: decode one at a time rather than keep them. */
+struct fm_instruction {
+	ZydisDecodedInstruction info;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+/* Decodes the first instruction. The error says whether it is invalid or cut off. */
+bool fm_decode(const uint8_t *code, size_t size, struct fm_instruction *instruction,
+	       struct fm_error *error);
+
+/* The same without operands, for a third of the time. */
+bool fm_decode_brief(const uint8_t *code, size_t size, ZydisDecodedInstruction *info,
+		     struct fm_error *error);
+
+/* Fails, with the offset, unless the code is one or more whole instructions. */
+bool fm_count_instructions(const uint8_t *code, size_t size, size_t *count, struct fm_error *error);
+
+/* The register of a state that holds this one, or FM_NO_REGISTER. */
+enum fm_register fm_register_holding(ZydisRegister part);
+
+/* Whether control may go anywhere but to the next instruction: jumps, calls and returns. */
+bool fm_is_branch(const ZydisDecodedInstruction *info);
+
+/* False for lea, no-ops and prefetches, which only name an address. */
+bool fm_operand_is_access(const struct fm_instruction *instruction,
+			  const ZydisDecodedOperand *operand);
+
+/* The alignment in bytes without which this memory operand faults; 1 for most. */
+unsigned fm_required_alignment(const struct fm_instruction *instruction,
+			       const ZydisDecodedOperand *operand);
+
+/* What the CPU adds to a memory operand beyond its displacement: a push goes below rsp. */
+int64_t fm_implied_displacement(const struct fm_instruction *instruction,
+				const ZydisDecodedOperand *operand);
+
+struct fm_access {
+	uint64_t address; /* for a gather or scatter, with an index of zero */
+	uint32_t size;
+	uint32_t alignment;
+	uint8_t operand; /* in fm_instruction.operands */
+	bool reads;
+	bool writes;
+};
+
+enum { FM_MAX_ACCESSES = 4 };
+
+/* Lists the accesses of the instruction at cpu->rip, reads first, and returns their number. */
+size_t fm_list_accesses(const struct fm_instruction *instruction, const struct fm_cpu *cpu,
+			struct fm_access accesses[FM_MAX_ACCESSES]);
