@@ -1,0 +1,377 @@
+/* Gives each directive the meaning that llvm-exegesis gives it, and refuses one that it would
+ * misread or drop in silence. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "snippets/base/number.h"
+#include "snippets/formats/exegesis.h"
+#include "snippets/x86_64/decode.h"
+
+#define MARKER "LLVM-EXEGESIS-"
+#define BLANKS " \t\r"
+
+enum {
+	MOST_ARGUMENTS = 3,
+	MOST_DEFINITIONS = 1023, /* their descriptors share one page with the perf counter's */
+	MOST_BYTES = 1 << 30,
+	MOST_PADDED_BYTES = 1 << 20,
+	DIRECTION_FLAG = 1 << 10,
+	X87_DEPTH = 8,
+};
+
+struct definition {
+	char *name;
+	uint64_t size;
+	struct fm_buffer fill;
+	bool mapped;
+	uint32_t memory; /* in the state, once mapped */
+};
+
+struct parser {
+	struct fm_options *options;
+	struct fm_state *state;
+	FM_ARRAY(struct definition) definitions;
+};
+
+static void free_parser(struct parser *parser)
+{
+	for (size_t i = 0; i < parser->definitions.count; i++) {
+		free(parser->definitions.items[i].name);
+		fm_buffer_free(&parser->definitions.items[i].fill);
+	}
+	free(parser->definitions.items);
+}
+
+/* Appends the number that the digits spell, least significant byte first. */
+static bool parse_value(const char *digits, struct fm_buffer *value, struct fm_error *error)
+{
+	size_t count = strlen(digits);
+	if (digits[strspn(digits, "0123456789abcdefABCDEF")])
+		return fm_fail(error, "'%.64s' is not hex digits without 0x", digits);
+	char *out = fm_buffer_extend(value, (count + 1) / 2);
+	if (!out)
+		return fm_fail_memory(error);
+	for (size_t left = count; left; left -= FM_MIN(left, 2))
+		*out++ = (char)(fm_hex_digit(digits[left - 1]) +
+				(left > 1 ? 16 * fm_hex_digit(digits[left - 2]) : 0));
+	return true;
+}
+
+static bool parse_sized_value(const char *digits, bool is_signed, uint8_t *bytes, size_t size,
+			      struct fm_error *error)
+{
+	FM_AUTO_BUFFER struct fm_buffer value = { 0 };
+	if (!parse_value(digits, &value, error))
+		return false;
+	for (size_t i = size; i < value.size; i++)
+		if (value.data[i])
+			return fm_fail(error, "%.64s does not fit in %zu bits", digits, 8 * size);
+	bool negative = is_signed && fm_hex_digit(digits[0]) >= 8;
+	memset(bytes, negative ? 0xff : 0, size);
+	memcpy(bytes, value.data, FM_MIN(size, value.size));
+	if (negative && strlen(digits) % 2 && value.size <= size)
+		bytes[value.size - 1] |= 0xf0;
+	return true;
+}
+
+static bool parse_decimal(const char *text, uint64_t least, uint64_t most, uint64_t *value,
+			  struct fm_error *error)
+{
+	if (text[strspn(text, "0123456789")])
+		return fm_fail(error, "'%.64s' is not a decimal number", text);
+	return fm_parse_number(text, least, most, value, error);
+}
+
+static bool is_stateless(const char *name)
+{
+	static const char *const names[] = { "CS", "DS", "ES", "SS", "RIP", "SSP", "FPSW" };
+	for (size_t i = 0; i < FM_LENGTH(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return strncmp(name, "FP", 2) == 0 && name[2] >= '0' && name[2] <= '7' && !name[3];
+}
+
+/* LLVM's names are Zydis's in upper case, but for a few. NONE is a register with no state. */
+static bool find_register(const char *name, ZydisRegister *found, struct fm_error *error)
+{
+	*found = strcmp(name, "FPCW") == 0 ? ZYDIS_REGISTER_X87CONTROL : ZYDIS_REGISTER_NONE;
+	if (*found || is_stateless(name) || strcmp(name, "DF") == 0)
+		return true;
+	if (strcmp(name, "FS_BASE") == 0 || strcmp(name, "GS_BASE") == 0)
+		return fm_fail(error, "llvm-exegesis ignores %s: %.2s sets the base", name, name);
+	for (const char *letter = name; *letter; letter++)
+		if (islower((unsigned char)*letter))
+			return fm_fail(error, "'%.32s' is not a register name in upper case", name);
+	for (*found = ZYDIS_REGISTER_AL; *found <= ZYDIS_REGISTER_MAX_VALUE; ++*found) {
+		bool settable = fm_register_holding(*found) != FM_NO_REGISTER ||
+				*found == ZYDIS_REGISTER_FS || *found == ZYDIS_REGISTER_GS;
+		if (settable && *found != ZYDIS_REGISTER_FLAGS && *found != ZYDIS_REGISTER_RFLAGS &&
+		    strcasecmp(name, ZydisRegisterGetString(*found)) == 0)
+			return true;
+	}
+	return fm_fail(error, "'%.32s' is not a register that llvm-exegesis can set", name);
+}
+
+static bool pin_integer(struct fm_state *state, enum fm_register id, uint64_t integer,
+			struct fm_error *error)
+{
+	struct fm_register_value value = { id, (uint8_t)fm_register_size(id), true, { 0 } };
+	memcpy(value.bytes, &integer, value.size);
+	return fm_state_set_register(state, &value, error);
+}
+
+static bool define_general(struct fm_state *state, ZydisRegister part, const char *digits,
+			   struct fm_error *error)
+{
+	enum fm_register id = fm_register_holding(part);
+	size_t size = ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, part) / 8;
+	if (id == FM_RSP && size < 8)
+		return fm_fail(error, "a part of RSP crashes the set-up code: define all of it");
+	uint64_t value = size < 4 ? fm_state_integer(state, id) : 0;
+	bool high = part >= ZYDIS_REGISTER_AH && part <= ZYDIS_REGISTER_BH;
+	return parse_sized_value(digits, false, (uint8_t *)&value + high, size, error) &&
+	       pin_integer(state, id, value, error);
+}
+
+/* The set-up pushes the value, then copies it to the register named. */
+static bool define_x87(struct fm_state *state, struct fm_register_value value,
+		       struct fm_error *error)
+{
+	if (fm_state_register(state, FM_ST0 + X87_DEPTH - 1))
+		return fm_fail(error, "the x87 stack is full");
+	for (enum fm_register id = FM_ST0 + X87_DEPTH - 1; id > FM_ST0; id--) {
+		const struct fm_register_value *above = fm_state_register(state, id - 1);
+		if (!above)
+			continue;
+		struct fm_register_value moved = *above;
+		moved.id = id;
+		if (!fm_state_set_register(state, &moved, error))
+			return false;
+	}
+	if (!fm_state_set_register(state, &value, error))
+		return false;
+	value.id = FM_ST0;
+	return fm_state_set_register(state, &value, error);
+}
+
+static bool define_wide(struct fm_state *state, ZydisRegister part, const char *digits,
+			struct fm_error *error)
+{
+	enum fm_register id = fm_register_holding(part);
+	size_t size = id < FM_VECTOR0 ? fm_register_size(id)
+				      : ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, part) / 8;
+	size_t count = strlen(digits);
+	bool is_mask = id < FM_ST0;
+	if (is_mask && count != 2 && count != 4 && count != 8 && count != 16)
+		return fm_fail(error, "a mask register takes 2, 4, 8 or 16 digits, not %zu", count);
+	struct fm_register_value value = { id, (uint8_t)size, true, { 0 } };
+	if (!parse_sized_value(digits, !is_mask, value.bytes, size, error))
+		return false;
+	return id >= FM_ST0 && id < FM_MM0 ? define_x87(state, value, error)
+					   : fm_state_set_register(state, &value, error);
+}
+
+static bool read_defreg(struct parser *parser, char *const arguments[], struct fm_error *error)
+{
+	/* What popf leaves of a value in a user program. */
+	const uint64_t poppable_flags = 0x40dd5;
+	struct fm_state *state = parser->state;
+	ZydisRegister part;
+	if (!find_register(arguments[0], &part, error))
+		return false;
+	enum fm_register id = fm_register_holding(part);
+	if (id <= FM_R15)
+		return define_general(state, part, arguments[1], error);
+	if (id >= FM_K0 && id != FM_NO_REGISTER)
+		return define_wide(state, part, arguments[1], error);
+
+	uint64_t value;
+	if (!parse_sized_value(arguments[1], id == FM_RFLAGS, (uint8_t *)&value, sizeof value,
+			       error))
+		return false;
+	if (part == ZYDIS_REGISTER_FS || part == ZYDIS_REGISTER_GS)
+		return pin_integer(state, part == ZYDIS_REGISTER_FS ? FM_FS_BASE : FM_GS_BASE,
+				   value, error);
+	if (id == FM_RFLAGS)
+		return pin_integer(state, id, (value & poppable_flags) | FM_DEFAULT_RFLAGS, error);
+	if (strcmp(arguments[0], "DF") == 0 && value == 1)
+		return pin_integer(state, FM_RFLAGS,
+				   fm_state_integer(state, FM_RFLAGS) | DIRECTION_FLAG, error);
+	/* MXCSR and FPCW get their defaults whatever the value. */
+	return true;
+}
+
+static bool read_livein(__attribute__((unused)) struct parser *parser, char *const arguments[],
+			struct fm_error *error)
+{
+	ZydisRegister part;
+	return find_register(arguments[0], &part, error);
+}
+
+static struct definition *find_definition(const struct parser *parser, const char *name)
+{
+	for (size_t i = 0; i < parser->definitions.count; i++)
+		if (strcmp(parser->definitions.items[i].name, name) == 0)
+			return &parser->definitions.items[i];
+	return NULL;
+}
+
+static bool read_mem_def(struct parser *parser, char *const arguments[], struct fm_error *error)
+{
+	if (find_definition(parser, arguments[0]))
+		return fm_fail(error, "'%.64s' is defined twice", arguments[0]);
+	if (parser->definitions.count == MOST_DEFINITIONS)
+		return fm_fail(error, "more than %d definitions", MOST_DEFINITIONS);
+	char *name = strdup(arguments[0]);
+	if (!name || !fm_array_push(&parser->definitions, (struct definition){ .name = name })) {
+		free(name);
+		return fm_fail_memory(error);
+	}
+
+	struct definition *definition = &parser->definitions.items[parser->definitions.count - 1];
+	if (!parse_decimal(arguments[1], 1, MOST_BYTES, &definition->size, error) ||
+	    !parse_value(arguments[2], &definition->fill, error))
+		return false;
+	if (strlen(arguments[2]) % 2)
+		return fm_fail(error, "the value has an odd number of digits");
+	if (definition->fill.size > definition->size)
+		return fm_fail(error, "the value is wider than the size");
+	if (definition->size % FM_PAGE_SIZE && definition->size > MOST_PADDED_BYTES)
+		return fm_fail(error, "a size above %d must be whole pages", MOST_PADDED_BYTES);
+	return true;
+}
+
+/* What a definition leaves of its last page is zero. */
+static bool add_memory(struct fm_state *state, const struct definition *definition,
+		       struct fm_error *error)
+{
+	struct fm_memory memory = { fm_page_ceiling(definition->size),
+				    (uint8_t *)definition->fill.data, definition->fill.size };
+	if (memory.size == definition->size)
+		return fm_state_add_memory(state, memory.size, memory.fill, memory.fill_size,
+					   error);
+	FM_AUTO_FREE uint8_t *padded = calloc(memory.size, 1);
+	if (!padded)
+		return fm_fail_memory(error);
+	fm_memory_expand(&memory, 0, padded, definition->size);
+	return fm_state_add_memory(state, memory.size, padded, memory.size, error);
+}
+
+static bool read_mem_map(struct parser *parser, char *const arguments[], struct fm_error *error)
+{
+	struct definition *definition = find_definition(parser, arguments[0]);
+	struct fm_mapping mapping = { .pinned = true };
+	if (!definition)
+		return fm_fail(error, "no MEM-DEF of '%.64s' comes before it", arguments[0]);
+	if (!parse_decimal(arguments[1], 0, INT64_MAX, &mapping.address, error))
+		return false;
+	if (!definition->mapped) {
+		definition->memory = (uint32_t)parser->state->memories.count;
+		if (!add_memory(parser->state, definition, error))
+			return false;
+		definition->mapped = true;
+	}
+	mapping.memory = definition->memory;
+	return fm_state_add_mapping(parser->state, mapping, error);
+}
+
+static bool read_snippet_address(struct parser *parser, char *const arguments[],
+				 struct fm_error *error)
+{
+	uint64_t address;
+	if (!parse_sized_value(arguments[0], false, (uint8_t *)&address, sizeof address, error))
+		return false;
+	if (address % FM_PAGE_SIZE)
+		return fm_fail(error, "address %#" PRIx64 " is not page-aligned", address);
+	if (address && (address < FM_NULL_LIMIT || address >= FM_USER_LIMIT))
+		return fm_fail(error, "no code can be mapped at %#" PRIx64, address);
+	parser->state->code_address = address;
+	return true;
+}
+
+static bool read_loop_register(struct parser *parser, char *const arguments[],
+			       struct fm_error *error)
+{
+	ZydisRegister part;
+	return find_register(arguments[0], &part, error) &&
+	       fm_options_set(parser->options, "loop-register", arguments[0], error);
+}
+
+static const struct directive {
+	const char *name;
+	const char *usage;
+	size_t argument_count;
+	bool (*read)(struct parser *parser, char *const arguments[], struct fm_error *error);
+} directives[] = {
+	{ "DEFREG", "REGISTER HEX-VALUE", 2, read_defreg },
+	{ "LIVEIN", "REGISTER", 1, read_livein },
+	{ "MEM-DEF", "NAME DECIMAL-SIZE HEX-VALUE", 3, read_mem_def },
+	{ "MEM-MAP", "NAME DECIMAL-ADDRESS", 2, read_mem_map },
+	{ "SNIPPET-ADDRESS", "HEX-ADDRESS", 1, read_snippet_address },
+	{ "LOOP-REGISTER", "REGISTER", 1, read_loop_register },
+};
+
+static bool read_directive(struct parser *parser, char *text, struct fm_error *error)
+{
+	char *rest, *arguments[MOST_ARGUMENTS + 1];
+	const char *name = strtok_r(text, BLANKS, &rest) + strlen(MARKER);
+	size_t count = 0;
+	while (count < FM_LENGTH(arguments) && (arguments[count] = strtok_r(NULL, BLANKS, &rest)))
+		count++;
+
+	for (size_t i = 0; i < FM_LENGTH(directives); i++) {
+		const struct directive *directive = &directives[i];
+		if (strcmp(name, directive->name) != 0)
+			continue;
+		if (count != directive->argument_count)
+			return fm_fail(error, MARKER "%s takes %s", name, directive->usage);
+		if (directive->read(parser, arguments, error))
+			return true;
+		fm_error_locate(error, MARKER "%s", name);
+		return false;
+	}
+	return fm_fail(error, MARKER "%.32s is not a directive", name);
+}
+
+/* Moves past the next comment, and returns its text in place. NULL when there is none. */
+static char *next_comment(char **cursor, size_t *line)
+{
+	for (char *at = *cursor; *at; at++) {
+		*line += *at == '\n';
+		bool block = at[0] == '/' && at[1] == '*';
+		if (!block && at[0] != '#' && (at[0] != '/' || at[1] != '/'))
+			continue;
+		char *text = at + (at[0] == '#' ? 1 : 2);
+		char *end = block ? strstr(text, "*/") : NULL;
+		*cursor = end ? end : strchrnul(text, '\n');
+		return text;
+	}
+	return NULL;
+}
+
+bool fm_exegesis_read(const char *text, size_t size, struct fm_options *options,
+		      struct fm_error *error)
+{
+	FM_CLEANUP(free_parser) struct parser parser = { options, &options->pinned, { 0 } };
+	FM_AUTO_FREE char *copy = strndup(text, size);
+	if (!copy)
+		return fm_fail_memory(error);
+
+	size_t line = 1;
+	for (char *cursor = copy, *comment; (comment = next_comment(&cursor, &line));) {
+		char end = *cursor;
+		*cursor = '\0';
+		size_t first_line = line;
+		for (const char *at = comment; *at; at++)
+			line += *at == '\n';
+		comment += strspn(comment, BLANKS);
+		if (strncmp(comment, MARKER, strlen(MARKER)) == 0 &&
+		    !read_directive(&parser, comment, error)) {
+			fm_error_locate(error, "line %zu", first_line);
+			return false;
+		}
+		*cursor = end;
+		cursor += end == '*' ? 2 : 0;
+	}
+	return true;
+}
