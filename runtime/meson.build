@@ -1,1 +1,36 @@
-runtime = declare_dependency()
+runtime_include = include_directories('include')
+runtime_sources = files(
+  'src/barrier.c',
+  'src/futex.c',
+  'src/guard.c',
+  'src/safepoint.c',
+  'src/scan.c',
+  'src/thread.c',
+  'src/x86_64/machine.c',
+)
+
+# The annotator links its own copy, so that its stops never wait for a host's threads.
+runtime_objects = static_library('runtime', runtime_sources,
+  include_directories: runtime_include,
+  dependencies: threads,
+)
+runtime = declare_dependency(
+  include_directories: runtime_include,
+  link_with: runtime_objects,
+  dependencies: threads,
+)
+
+runtime_exports = meson.current_source_dir() / 'src/exports.map'
+runtime_library = shared_library('faultmap-runtime',
+  link_whole: runtime_objects,
+  # Never unloaded, since it leaves a signal handler and a thread destructor behind.
+  link_args: ['-Wl,--version-script=' + runtime_exports, '-Wl,-z,nodelete'],
+  link_depends: runtime_exports,
+  dependencies: threads,
+  version: meson.project_version(),
+  install: true,
+)
+install_headers('include/faultmap-runtime.h', 'include/faultmap-runtime-x86_64.h')
+pkgconfig.generate(runtime_library,
+  description: 'Process-wide barriers, safe regions, safepoints and conservative scanning',
+)
