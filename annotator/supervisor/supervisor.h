@@ -33,7 +33,8 @@ struct fm_task {
 	struct fm_rules rules;
 };
 
-/* Belongs to the thread that first uses it, which stays on one core with the child. */
+/* Belongs to the thread that first uses it. The child inherits that thread's affinity, and a
+ * stop costs least when it is a single core. */
 struct fm_supervisor;
 
 /* Starts no child yet. The LLVM helper, which words failures, must outlive the supervisor.
@@ -54,3 +55,22 @@ bool fm_search(struct fm_supervisor *supervisor, const struct fm_task *task,
 bool fm_replay(struct fm_supervisor *supervisor, const struct fm_task *task,
 	       const struct fm_state *state, struct fm_annotation *annotation,
 	       struct fm_error *error);
+
+enum { FM_MAX_BATCH = 32 };
+
+struct fm_batch_entry {
+	struct fm_task task;
+	struct fm_annotation *annotation; /* empty */
+	bool done;
+};
+
+/* Whether a batch could serve a task with these options: only single passes are that short. */
+static inline bool fm_batch_suits(const struct fm_options *options)
+{
+	return options->min_instructions == 1 && options->mode == FM_MODE_DUPLICATE;
+}
+
+/* Tries the first state of many searches for one stop of the child, in microseconds each. An
+ * entry that is done holds what fm_search would give; the others stay empty, for fm_search. */
+bool fm_search_batch(struct fm_supervisor *supervisor, struct fm_batch_entry *entries, size_t count,
+		     struct fm_error *error);

@@ -4,7 +4,7 @@
 
 enum {
 	MOST_INSTRUCTIONS = 1000 * 1000 * 1000,
-	MOST_PAGES = 1 << 18,
+	MOST_PAGES = 60000, /* each may take one of the 65530 mappings that Linux allows */
 	MOST_MILLISECONDS = 3600 * 1000,
 };
 
