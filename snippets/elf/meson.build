@@ -1,0 +1,1 @@
+snippets_sources += files('link.c', 'object.c', 'relocation_x86_64.c')

@@ -1,0 +1,348 @@
+#include "snippets/elf/object.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#define fail_libelf(error, part) fm_fail(error, "damaged ELF %s: %s", part, elf_errmsg(-1))
+
+static void set_version(void)
+{
+	(void)elf_version(EV_CURRENT); /* a mismatch makes every later call fail, and say so */
+}
+
+static void start_libelf(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	(void)pthread_once(&once, set_version);
+}
+
+/* Read rather than mapped: a map of a large library would count as resident memory, and raise
+ * SIGBUS if the file shrank. */
+Elf *fm_elf_begin(int descriptor, struct fm_error *error)
+{
+	start_libelf();
+	Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
+	if (!elf)
+		fm_error_set(error, 0, "truncated or damaged ELF header: %s", elf_errmsg(-1));
+	return elf;
+}
+
+static bool check_extent(const struct fm_object *object, const char *part, uint64_t offset,
+			 uint64_t size, struct fm_error *error)
+{
+	if (offset <= object->size && size <= object->size - offset)
+		return true;
+	return fm_fail(error,
+		       "truncated ELF file: it ends at byte %" PRIu64 ", but %.64s takes %" PRIu64
+		       " bytes from byte %" PRIu64,
+		       object->size, part, size, offset);
+}
+
+static const char *machine_name(unsigned machine)
+{
+	switch (machine) {
+	case EM_386:
+		return "32-bit x86";
+	case EM_X86_64:
+		return "the x32 ABI";
+	case EM_ARM:
+		return "32-bit Arm";
+	case EM_AARCH64:
+		return "AArch64";
+	case EM_RISCV:
+		return "RISC-V";
+	case EM_PPC64:
+		return "64-bit PowerPC";
+	default:
+		return "another architecture";
+	}
+}
+
+static bool read_header(struct fm_object *object, struct fm_error *error)
+{
+	GElf_Ehdr header;
+	if (!gelf_getehdr(object->elf, &header))
+		return fm_fail(error,
+			       "not an ELF file, or one truncated within its first 64 bytes");
+	if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+	    header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return fm_fail(error, "an ELF file for %s (machine %u at byte 18), not for x86-64",
+			       machine_name(header.e_machine), header.e_machine);
+	if (header.e_type == ET_CORE)
+		return fm_fail(error, "a core file, which is for 'faultmap reproduce'");
+	object->is_relocatable = header.e_type == ET_REL;
+	object->entry = header.e_entry;
+	/* libelf would report a table past the end as no table. */
+	return !header.e_shoff ||
+	       check_extent(object, "the section table", header.e_shoff,
+			    FM_MAX(header.e_shnum, 1) * sizeof(Elf64_Shdr), error);
+}
+
+static bool add_section(struct fm_object *object, struct fm_section section, struct fm_error *error)
+{
+	if (section.type != SHT_NOBITS && section.type != SHT_NULL &&
+	    !check_extent(object, section.name, section.file_offset, section.size, error))
+		return false;
+	return fm_array_push(&object->sections, section) || fm_fail_memory(error);
+}
+
+static bool read_segments(struct fm_object *object, struct fm_error *error)
+{
+	size_t count;
+	if (elf_getphdrnum(object->elf, &count) < 0)
+		return fail_libelf(error, "program header");
+	for (size_t i = 0; i < count; i++) {
+		GElf_Phdr header;
+		if (!gelf_getphdr(object->elf, (int)i, &header))
+			return fail_libelf(error, "program header");
+		struct fm_section section = { .name = "LOAD",
+					      .address = header.p_vaddr,
+					      .file_offset = header.p_offset,
+					      .size = header.p_filesz,
+					      .flags = header.p_flags & PF_X ? SHF_EXECINSTR : 0,
+					      .type = SHT_PROGBITS };
+		if (header.p_type == PT_LOAD && !add_section(object, section, error))
+			return false;
+	}
+	return true;
+}
+
+static bool read_sections(struct fm_object *object, struct fm_error *error)
+{
+	size_t count;
+	size_t names = 0;
+	if (elf_getshdrnum(object->elf, &count) < 0 ||
+	    (count && elf_getshdrstrndx(object->elf, &names) < 0))
+		return fail_libelf(error, "section table");
+	for (size_t i = 0; i < count; i++) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(elf_getscn(object->elf, i), &header))
+			return fail_libelf(error, "section table");
+		const char *name = elf_strptr(object->elf, names, header.sh_name);
+		struct fm_section section = {
+			.name = name ? name : "",
+			.address = object->is_relocatable ? 0 : header.sh_addr,
+			.file_offset = header.sh_offset,
+			.size = header.sh_type == SHT_NULL ? 0 : header.sh_size,
+			.flags = header.sh_flags,
+			.type = header.sh_type
+		};
+		if (!add_section(object, section, error))
+			return false;
+	}
+	return count || read_segments(object, error);
+}
+
+/* NULL when there is none. */
+static Elf_Scn *find_section(const struct fm_object *object, uint32_t type)
+{
+	for (size_t i = 0; i < object->sections.count; i++)
+		if (object->sections.items[i].type == type)
+			return elf_getscn(object->elf, i);
+	return NULL;
+}
+
+static struct fm_symbol convert_symbol(const struct fm_object *object, const GElf_Sym *raw,
+				       uint32_t large_index, size_t names)
+{
+	const char *name = elf_strptr(object->elf, names, raw->st_name);
+	struct fm_symbol symbol = { .name = name ? name : "",
+				    .offset = raw->st_value,
+				    .size = raw->st_size,
+				    .type = GELF_ST_TYPE(raw->st_info),
+				    .is_local = GELF_ST_BIND(raw->st_info) == STB_LOCAL,
+				    .is_absolute = raw->st_shndx == SHN_ABS };
+	uint32_t index = raw->st_shndx < SHN_LORESERVE ? raw->st_shndx : 0;
+	if (raw->st_shndx == SHN_XINDEX)
+		index = large_index;
+	if (index && index < object->sections.count) {
+		symbol.section = index;
+		symbol.offset -= object->sections.items[index].address;
+	}
+	return symbol;
+}
+
+static bool read_symbols(struct fm_object *object, struct fm_error *error)
+{
+	Elf_Scn *table = find_section(object, SHT_SYMTAB);
+	if (!table)
+		table = find_section(object, SHT_DYNSYM);
+	if (!table)
+		return true;
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(table, NULL);
+	if (!data || !gelf_getshdr(table, &header))
+		return fail_libelf(error, "symbol table");
+	Elf_Data *large_indexes = elf_getdata(find_section(object, SHT_SYMTAB_SHNDX), NULL);
+	for (size_t i = 0; i < data->d_size / sizeof(Elf64_Sym); i++) {
+		GElf_Sym raw;
+		Elf32_Word large_index = 0;
+		if (!gelf_getsymshndx(data, large_indexes, (int)i, &raw, &large_index))
+			return fail_libelf(error, "symbol table");
+		if (!fm_array_push(&object->symbols,
+				   convert_symbol(object, &raw, large_index, header.sh_link)))
+			return fm_fail_memory(error);
+	}
+	return true;
+}
+
+static bool read_relocations(struct fm_object *object, Elf_Scn *table, struct fm_error *error)
+{
+	GElf_Shdr header;
+	if (!gelf_getshdr(table, &header) || header.sh_info >= object->sections.count)
+		return fm_fail(error, "damaged ELF relocations: they apply to no section");
+	struct fm_section *section = &object->sections.items[header.sh_info];
+	if (!(section->flags & (SHF_ALLOC | SHF_EXECINSTR)))
+		return true;
+	Elf_Data *data = elf_getdata(table, NULL);
+	if (!data)
+		return fail_libelf(error, "relocations");
+	for (size_t i = 0; i < data->d_size / sizeof(Elf64_Rela); i++) {
+		GElf_Rela relocation;
+		if (!gelf_getrela(data, (int)i, &relocation))
+			return fail_libelf(error, "relocations");
+		if (GELF_R_SYM(relocation.r_info) >= object->symbols.count)
+			return fm_fail(
+				error,
+				"damaged ELF relocations: number %zu of %.64s names no symbol", i,
+				section->name);
+		if (!fm_array_push(&section->relocations, relocation))
+			return fm_fail_memory(error);
+	}
+	return true;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct fm_symbol *a = *(const struct fm_symbol *const *)left;
+	const struct fm_symbol *b = *(const struct fm_symbol *const *)right;
+	if (a->offset != b->offset)
+		return a->offset < b->offset ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+static int compare_relocations(const void *left, const void *right)
+{
+	const GElf_Rela *a = left;
+	const GElf_Rela *b = right;
+	return (a->r_offset > b->r_offset) - (a->r_offset < b->r_offset);
+}
+
+static bool index_sections(struct fm_object *object, struct fm_error *error)
+{
+	for (size_t i = 0; i < object->symbols.count; i++) {
+		const struct fm_symbol *symbol = &object->symbols.items[i];
+		struct fm_section *section = &object->sections.items[symbol->section];
+		if (symbol->section && symbol->type != STT_SECTION &&
+		    symbol->offset <= section->size && !fm_array_push(&section->symbols, symbol))
+			return fm_fail_memory(error);
+	}
+	for (size_t i = 0; object->is_relocatable && i < object->sections.count; i++)
+		if (object->sections.items[i].type == SHT_RELA &&
+		    !read_relocations(object, elf_getscn(object->elf, i), error))
+			return false;
+	for (size_t i = 0; i < object->sections.count; i++) {
+		struct fm_section *section = &object->sections.items[i];
+		if (section->symbols.count)
+			qsort(section->symbols.items, section->symbols.count,
+			      sizeof(const struct fm_symbol *), compare_symbols);
+		if (section->relocations.count)
+			qsort(section->relocations.items, section->relocations.count,
+			      sizeof(GElf_Rela), compare_relocations);
+	}
+	return true;
+}
+
+static bool load(struct fm_object *object, struct fm_error *error)
+{
+	return read_header(object, error) && read_sections(object, error) &&
+	       read_symbols(object, error) && index_sections(object, error);
+}
+
+bool fm_object_open(struct fm_object *object, Elf *elf, int descriptor, uint64_t size,
+		    struct fm_error *error)
+{
+	*object = (struct fm_object){ .elf = elf,
+				      .descriptor = descriptor,
+				      .base = (uint64_t)elf_getbase(elf),
+				      .size = size };
+	return load(object, error);
+}
+
+bool fm_object_open_image(struct fm_object *object, struct fm_buffer *image, struct fm_error *error)
+{
+	start_libelf();
+	*object = (struct fm_object){ .elf = elf_memory(image->data, image->size),
+				      .image = image->data,
+				      .size = image->size };
+	return load(object, error);
+}
+
+void fm_object_close(struct fm_object *object)
+{
+	for (size_t i = 0; i < object->sections.count; i++) {
+		free(object->sections.items[i].symbols.items);
+		free(object->sections.items[i].relocations.items);
+	}
+	free(object->sections.items);
+	free(object->symbols.items);
+	(void)elf_end(object->elf);
+	*object = (struct fm_object){ 0 };
+}
+
+bool fm_object_read(const struct fm_object *object, const struct fm_section *section,
+		    uint64_t offset, size_t size, struct fm_buffer *out, struct fm_error *error)
+{
+	if (offset > section->size || size > section->size - offset)
+		return fm_fail(error, "damaged ELF file: offset 0x%" PRIx64 " is outside %.64s",
+			       offset, section->name);
+	char *bytes = fm_buffer_extend(out, size);
+	if (!bytes)
+		return fm_fail_memory(error);
+	offset += object->base + section->file_offset;
+	if (section->type == SHT_NOBITS) {
+		memset(bytes, 0, size);
+		return true;
+	}
+	if (object->image) {
+		memcpy(bytes, object->image + offset, size);
+		return true;
+	}
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(pread(object->descriptor, bytes + done,
+						       size - done, (off_t)(offset + done)));
+		if (got < 0)
+			return fm_fail_errno(error, "cannot read byte %" PRIu64, offset + done);
+		if (got == 0)
+			return fm_fail(error, "truncated ELF file: it ends before byte %" PRIu64,
+				       offset + done);
+		done += (size_t)got;
+	}
+	return true;
+}
+
+size_t fm_symbols_before(const struct fm_section *section, uint64_t offset)
+{
+	size_t low = 0;
+	for (size_t high = section->symbols.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (section->symbols.items[middle]->offset < offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+size_t fm_relocations_before(const struct fm_section *section, uint64_t offset)
+{
+	size_t low = 0;
+	for (size_t high = section->relocations.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (section->relocations.items[middle].r_offset < offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

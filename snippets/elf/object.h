@@ -1,0 +1,71 @@
+/* An x86-64 ELF file: its sections, symbols and relocations. Contents are read on demand. */
+#pragma once
+
+#include <gelf.h>
+
+#include "snippets/base/array.h"
+#include "snippets/base/buffer.h"
+#include "snippets/base/error.h"
+
+struct fm_symbol {
+	const char *name;
+	uint64_t offset; /* into its section; the value itself when it is in none */
+	uint64_t size;
+	uint32_t section; /* 0 for none */
+	uint8_t type;
+	bool is_local;
+	bool is_absolute;
+};
+
+struct fm_section {
+	const char *name;
+	uint64_t address;
+	uint64_t file_offset;
+	uint64_t size;
+	uint64_t flags;
+	uint32_t type;
+	FM_ARRAY(const struct fm_symbol *) symbols; /* in order of offset */
+	FM_ARRAY(GElf_Rela) relocations;            /* likewise; only in a relocatable file */
+};
+
+/* A zeroed object is closed. */
+struct fm_object {
+	Elf *elf;
+	const char *image; /* NULL when it is read through the descriptor */
+	int descriptor;
+	uint64_t base; /* where it starts in an archive */
+	uint64_t size;
+	uint64_t entry;
+	bool is_relocatable;
+	FM_ARRAY(struct fm_section) sections; /* with no section table, the loaded segments */
+	FM_ARRAY(struct fm_symbol) symbols;
+};
+
+/* Starts libelf on a file, which may be an archive. NULL on failure. */
+Elf *fm_elf_begin(int descriptor, struct fm_error *error);
+
+/* The object owns the handle, and must be closed whether or not this succeeds. */
+bool fm_object_open(struct fm_object *object, Elf *elf, int descriptor, uint64_t size,
+		    struct fm_error *error);
+/* The image must outlive the object. */
+bool fm_object_open_image(struct fm_object *object, struct fm_buffer *image,
+			  struct fm_error *error);
+void fm_object_close(struct fm_object *object);
+
+/* Appends part of a section. */
+bool fm_object_read(const struct fm_object *object, const struct fm_section *section,
+		    uint64_t offset, size_t size, struct fm_buffer *out, struct fm_error *error);
+
+static inline bool fm_section_has_code(const struct fm_section *section)
+{
+	return (section->flags & SHF_EXECINSTR) && section->type != SHT_NOBITS && section->size;
+}
+
+static inline bool fm_symbol_is_function(const struct fm_symbol *symbol)
+{
+	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+}
+
+/* How many of the section's symbols, or of its relocations, lie before the offset. */
+size_t fm_symbols_before(const struct fm_section *section, uint64_t offset);
+size_t fm_relocations_before(const struct fm_section *section, uint64_t offset);

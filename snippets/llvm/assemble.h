@@ -1,0 +1,18 @@
+/* From prepared source to an object, and from there to a snippet. */
+#pragma once
+
+#include "snippets/llvm/llvm.h"
+#include "snippets/llvm/source.h"
+
+/* Fills an empty buffer with an ELF object, or leaves it empty and adds diagnostics to the source.
+ * With mark_lines the object has FM_LINE_SYMBOLs. False only when the helper cannot be run. */
+bool fm_assemble(struct fm_llvm *llvm, struct fm_source *source, bool mark_lines,
+		 struct fm_buffer *object, struct fm_error *error);
+
+/* Gives the snippet all the source's code and its linkage, unless there are diagnostics by then. */
+bool fm_assemble_whole(struct fm_llvm *llvm, struct fm_source *source, struct fm_snippet *snippet,
+		       struct fm_error *error);
+
+/* fm_assemble_snippet in a given syntax. */
+bool fm_assemble_snippet_as(struct fm_llvm *llvm, struct fm_snippet *snippet, enum fm_syntax syntax,
+			    struct fm_error *error);

@@ -1,0 +1,164 @@
+#include "snippets/llvm/process.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "snippets/llvm/paths.h"
+
+/* From the folder of the running command or library: an install, wherever it was moved, and then
+ * the depths at which a build tree holds programs. */
+static const char *const nearby_folders[] = {
+	FM_HELPERS_FROM_BINDIR, FM_HELPERS_FROM_LIBDIR,   "../snippets/llvm",
+	"../../snippets/llvm",  "../../../snippets/llvm",
+};
+
+/* The program or shared library that holds this code. NULL when it cannot be told. */
+static char *own_file(void)
+{
+	Dl_info info;
+	struct link_map *map;
+	if (dladdr1(nearby_folders, &info, (void **)&map, RTLD_DL_LINKMAP) && map->l_name[0])
+		return realpath(map->l_name, NULL);
+	return realpath("/proc/self/exe", NULL);
+}
+
+static void find_program(const char *name, struct fm_buffer *path)
+{
+	FM_AUTO_FREE char *own = own_file();
+	struct stat ours;
+	struct stat found;
+	bool known = own && stat(own, &ours) == 0;
+	for (size_t i = 0; known && i < FM_LENGTH(nearby_folders); i++) {
+		fm_buffer_printf(path, "%.*s/%s/%s", (int)(strrchr(own, '/') - own), own,
+				 nearby_folders[i], name);
+		/* These paths may lead through a folder such as /tmp, where anyone can write. */
+		if (!path->failed && stat(path->data, &found) == 0 && found.st_uid == ours.st_uid)
+			return;
+		fm_buffer_truncate(path, 0);
+	}
+	fm_buffer_printf(path, "%s/%s", FM_HELPERS_FOLDER, name);
+}
+
+/* In a process group of its own, so that Ctrl-C is for faultmap alone to act on. */
+static int describe_child(posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes,
+			  int socket)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	int failure = posix_spawn_file_actions_adddup2(actions, socket, STDIN_FILENO);
+	for (int output = STDOUT_FILENO; !failure && output <= STDERR_FILENO; output++)
+		failure = posix_spawn_file_actions_addclose(actions, output);
+	if (!failure)
+		failure = posix_spawnattr_setsigmask(attributes, &none);
+	if (!failure)
+		failure = posix_spawnattr_setflags(attributes,
+						   POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+	return failure;
+}
+
+/* Returns an errno value, as posix_spawn does. */
+static int spawn(char *path, int socket, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	int failure = posix_spawn_file_actions_init(&actions);
+	if (failure)
+		return failure;
+	failure = posix_spawnattr_init(&attributes);
+	if (!failure) {
+		failure = describe_child(&actions, &attributes, socket);
+		if (!failure)
+			failure = posix_spawn(pid, path, &actions, &attributes,
+					      (char *[]){ path, NULL }, (char *[]){ NULL });
+		(void)posix_spawnattr_destroy(&attributes);
+	}
+	(void)posix_spawn_file_actions_destroy(&actions);
+	return failure;
+}
+
+static enum fm_reply receive(const struct fm_helper *helper, struct fm_buffer *answer)
+{
+	struct fm_message_header header;
+	fm_buffer_truncate(answer, 0);
+	if (!fm_socket_receive(helper->socket, &header, sizeof header) ||
+	    header.reply > FM_REPLY_CRASHED || header.size > FM_MAX_OBJECT_SIZE)
+		return FM_REPLY_CRASHED;
+	char *bytes = fm_buffer_extend(answer, header.size);
+	if (!bytes || !fm_socket_receive(helper->socket, bytes, header.size))
+		return FM_REPLY_CRASHED;
+	return (enum fm_reply)header.reply;
+}
+
+static bool start(struct fm_helper *helper, struct fm_error *error)
+{
+	FM_AUTO_BUFFER struct fm_buffer path = { 0 };
+	find_program(helper->name, &path);
+	if (path.failed)
+		return fm_fail_memory(error);
+
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fm_fail_errno(error, "cannot make a socket for %s", helper->name);
+	pid_t pid = 0;
+	errno = spawn(path.data, ends[1], &pid);
+	fm_close(&ends[1]);
+	if (errno) {
+		fm_close(&ends[0]);
+		return fm_fail_errno(error, "cannot run %s", path.data);
+	}
+	*helper = (struct fm_helper){ helper->name, pid, ends[0],
+				      (int)syscall(SYS_pidfd_open, pid, 0) };
+
+	FM_AUTO_BUFFER struct fm_buffer greeting = { 0 };
+	enum fm_reply reply = receive(helper, &greeting);
+	if (reply == FM_REPLY_DONE)
+		return true;
+	fm_helper_stop(helper);
+	errno = ECHILD;
+	return fm_fail_errno(error, "%s did not start (%s)", path.data,
+			     reply == FM_REPLY_FATAL ? greeting.data : "it ended with no message");
+}
+
+/* The host may ignore SIGCHLD or reap every child, after which the pid can be another process's.
+ * So it is signalled only through its pidfd; without one, hanging up is what ends it. */
+void fm_helper_stop(struct fm_helper *helper)
+{
+	if (!helper->pid)
+		return;
+	(void)shutdown(helper->socket, SHUT_RDWR);
+	fm_close(&helper->socket);
+	bool reaped = helper->pidfd >= 0 &&
+		      syscall(SYS_pidfd_send_signal, helper->pidfd, SIGKILL, NULL, 0) < 0 &&
+		      errno == ESRCH;
+	while (!reaped && waitpid(helper->pid, NULL, 0) < 0 && errno == EINTR)
+		continue;
+	fm_close(&helper->pidfd);
+	helper->pid = 0;
+}
+
+bool fm_helper_ask(struct fm_helper *helper, const struct fm_buffer *request, enum fm_reply *reply,
+		   struct fm_buffer *answer, struct fm_error *error)
+{
+	if (request->failed)
+		return fm_fail_memory(error);
+	/* Only a new helper's death can be blamed on the request: an old one may have been killed,
+	 * or have gone with the thread that started it. */
+	bool was_running;
+	do {
+		was_running = helper->pid != 0;
+		if (!was_running && !start(helper, error))
+			return false;
+		*reply =
+			fm_message_send(helper->socket, FM_REPLY_DONE, request->data, request->size)
+				? receive(helper, answer)
+				: FM_REPLY_CRASHED;
+		if (*reply > FM_REPLY_REFUSED)
+			fm_helper_stop(helper);
+	} while (was_running && *reply == FM_REPLY_CRASHED);
+	return !answer->failed || fm_fail_memory(error);
+}

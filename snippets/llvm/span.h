@@ -1,0 +1,128 @@
+/* A stretch of text that something else owns, and the steps that parsers take through one. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+#include <strings.h>
+
+struct fm_span {
+	const char *at;
+	const char *end;
+};
+
+/* ASCII only, unlike ctype.h, whose answers follow the host program's locale. */
+static inline bool fm_is_digit(char character)
+{
+	return character >= '0' && character <= '9';
+}
+
+static inline bool fm_is_letter(char character)
+{
+	return (character | 0x20) >= 'a' && (character | 0x20) <= 'z';
+}
+
+static inline bool fm_is_blank(char character)
+{
+	return character == ' ' || (character >= '\t' && character <= '\r');
+}
+
+static inline bool fm_is_among(char character, const char *set)
+{
+	return character && strchr(set, character);
+}
+
+static inline struct fm_span fm_span_of(const char *text, size_t size)
+{
+	return size ? (struct fm_span){ text, text + size } : (struct fm_span){ 0 };
+}
+
+static inline size_t fm_span_size(struct fm_span span)
+{
+	return (size_t)(span.end - span.at);
+}
+
+/* For printf's "%.*s", cut to a length that suits a message. */
+#define FM_SPAN_QUOTED(span) (int)(fm_span_size(span) < 40 ? fm_span_size(span) : 40), (span).at
+
+static inline bool fm_span_empty(struct fm_span span)
+{
+	return span.at == span.end;
+}
+
+/* NUL at the end. */
+static inline char fm_span_first(struct fm_span span)
+{
+	return (char)(fm_span_empty(span) ? '\0' : *span.at);
+}
+
+static inline char fm_span_last(struct fm_span span)
+{
+	return (char)(fm_span_empty(span) ? '\0' : span.end[-1]);
+}
+
+static inline const char *fm_span_find(struct fm_span span, const char *text)
+{
+	return fm_span_empty(span) ? NULL : memmem(span.at, fm_span_size(span), text, strlen(text));
+}
+
+/* Takes the prefix, in either letter case, if it is there. */
+static inline bool fm_span_take(struct fm_span *span, const char *prefix)
+{
+	size_t size = strlen(prefix);
+	if (fm_span_size(*span) < size || fm_span_empty(*span) ||
+	    strncasecmp(span->at, prefix, size) != 0)
+		return false;
+	span->at += size;
+	return true;
+}
+
+static inline bool fm_span_starts(struct fm_span span, const char *prefix)
+{
+	return fm_span_take(&span, prefix);
+}
+
+static inline bool fm_span_is(struct fm_span span, const char *word)
+{
+	return fm_span_take(&span, word) && fm_span_empty(span);
+}
+
+/* The list is ended by NULL. */
+static inline bool fm_span_is_any(struct fm_span span, const char *const words[])
+{
+	while (*words && !fm_span_is(span, *words))
+		words++;
+	return *words != NULL;
+}
+
+#define FM_WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static inline struct fm_span fm_span_take_while(struct fm_span *span, bool (*belongs)(char))
+{
+	const char *start = span->at;
+	while (span->at < span->end && belongs(*span->at))
+		span->at++;
+	return (struct fm_span){ start, span->at };
+}
+
+/* Takes the text up to the next separator, or else all of it, and drops the separator. */
+static inline struct fm_span fm_span_take_until(struct fm_span *span, char separator)
+{
+	const char *found =
+		fm_span_empty(*span) ? NULL : memchr(span->at, separator, fm_span_size(*span));
+	struct fm_span taken = { span->at, found ? found : span->end };
+	span->at = found ? found + 1 : span->end;
+	return taken;
+}
+
+static inline void fm_span_skip_blanks(struct fm_span *span)
+{
+	fm_span_take_while(span, fm_is_blank);
+}
+
+static inline struct fm_span fm_span_trim(struct fm_span span)
+{
+	fm_span_skip_blanks(&span);
+	while (fm_is_blank(fm_span_last(span)))
+		span.end--;
+	return span;
+}

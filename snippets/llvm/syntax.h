@@ -1,0 +1,29 @@
+/* The words of the architecture's assembly language, as far as is needed without LLVM. */
+#pragma once
+
+#include <stdint.h>
+
+#include "snippets/llvm/span.h"
+
+enum fm_syntax { FM_SYNTAX_AUTO, FM_SYNTAX_ATT, FM_SYNTAX_INTEL };
+
+/* In the order of the enum, ended by NULL. */
+extern const char *const fm_syntax_names[];
+
+/* Where operands first gave each syntax away. NULL where they have not. */
+struct fm_syntax_clues {
+	const char *att;
+	const char *intel;
+	struct fm_span bare_register; /* which AT&T would take for a symbol */
+};
+
+bool fm_is_symbol_character(char character);
+
+/* In either syntax; prefixes count. */
+bool fm_is_mnemonic(struct fm_span word);
+
+void fm_gather_syntax_clues(struct fm_span mnemonic, struct fm_span operands,
+			    struct fm_syntax_clues *clues);
+
+/* Zydis's AT&T text for one instruction, or .byte if it is none. NULL when memory runs out. */
+char *fm_spell_instruction(const uint8_t *code, size_t size);

@@ -1,0 +1,111 @@
+#include "snippets/llvm/syntax.h"
+
+#include "snippets/base/buffer.h"
+#include "snippets/x86_64/decode.h"
+
+const char *const fm_syntax_names[] = { "auto", "att", "intel", NULL };
+
+bool fm_is_symbol_character(char character)
+{
+	return fm_is_letter(character) || fm_is_digit(character) || fm_is_among(character, "_.$") ||
+	       (character & 0x80);
+}
+
+static bool is_register(struct fm_span word)
+{
+	if (fm_span_size(word) > strlen("zmm31") || !fm_is_letter(fm_span_first(word)))
+		return false;
+	/* The ranges leave out names such as "flags" and "ip", which no operand can hold. */
+	for (unsigned id = ZYDIS_REGISTER_AL; id <= ZYDIS_REGISTER_K7; id++) {
+		bool is_operand = id <= ZYDIS_REGISTER_TMM7 || id >= ZYDIS_REGISTER_K0 ||
+				  (id >= ZYDIS_REGISTER_RIP && id <= ZYDIS_REGISTER_GS);
+		if (is_operand && fm_span_is(word, ZydisRegisterGetString((ZydisRegister)id)))
+			return true;
+	}
+	return fm_span_is(word, "st");
+}
+
+static bool is_intel_mnemonic(struct fm_span word)
+{
+	for (unsigned id = ZYDIS_MNEMONIC_INVALID + 1; id <= ZYDIS_MNEMONIC_MAX_VALUE; id++)
+		if (fm_span_is(word, ZydisMnemonicGetString((ZydisMnemonic)id)))
+			return true;
+	return false;
+}
+
+bool fm_is_mnemonic(struct fm_span word)
+{
+	if (!fm_is_letter(fm_span_first(word)))
+		return false;
+	struct fm_span stem = { word.at, word.end - 1 };
+	return is_intel_mnemonic(word) ||
+	       (fm_is_among(fm_span_last(word), "bwlq") && is_intel_mnemonic(stem)) ||
+	       fm_span_is_any(word, FM_WORDS("lock", "rep", "repe", "repne", "repz", "repnz",
+					     "cltq", "cqto", "cltd", "cwtl", "cwtd", "cbtw",
+					     "movsl", "stosl", "lodsl", "wait", "je", "jne", "ja",
+					     "jae", "jg", "jge", "jc", "jnc", "movabs", "movabsq"));
+}
+
+static void note(const char **clue, const char *place)
+{
+	if (!*clue)
+		*clue = place;
+}
+
+static void gather_from_word(struct fm_span word, char next, struct fm_syntax_clues *clues)
+{
+	if (*word.at == '$') {
+		note(&clues->att, word.at);
+	} else if (!clues->bare_register.at && !fm_is_among(next, "@+-") && is_register(word) &&
+		   (next != '(' || fm_span_is(word, "st"))) {
+		clues->bare_register = word;
+		note(&clues->intel, word.at);
+	}
+}
+
+void fm_gather_syntax_clues(struct fm_span mnemonic, struct fm_span operands,
+			    struct fm_syntax_clues *clues)
+{
+	/* AT&T accepts this too, but as a load from that address. */
+	if (fm_span_is(mnemonic, "push") && !fm_span_find(operands, "(") &&
+	    fm_is_among(fm_span_first(operands), "-0123456789"))
+		note(&clues->intel, operands.at);
+
+	while (!fm_span_empty(operands)) {
+		const char *place = operands.at;
+		bool has_percent = fm_span_take(&operands, "%");
+		struct fm_span word = fm_span_take_while(&operands, fm_is_symbol_character);
+		if (has_percent) {
+			if (!clues->att && is_register(word))
+				clues->att = place;
+		} else if (!fm_span_empty(word)) {
+			gather_from_word(word, fm_span_first(operands), clues);
+		} else if (*operands.at++ == '[') {
+			note(&clues->intel, place);
+		}
+	}
+}
+
+static bool format(const uint8_t *code, size_t size, char *text, size_t room)
+{
+	struct fm_instruction instruction;
+	struct fm_error ignored;
+	ZydisFormatter formatter;
+	return fm_decode(code, size, &instruction, &ignored) &&
+	       ZYAN_SUCCESS(ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT)) &&
+	       ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
+		       &formatter, &instruction.info, instruction.operands,
+		       instruction.info.operand_count_visible, text, room,
+		       ZYDIS_RUNTIME_ADDRESS_NONE, NULL));
+}
+
+char *fm_spell_instruction(const uint8_t *code, size_t size)
+{
+	char text[256];
+	if (format(code, size, text, sizeof text))
+		return strdup(text);
+	struct fm_buffer bytes = { 0 };
+	for (size_t i = 0; i < size; i++)
+		fm_buffer_printf(&bytes, "%s0x%02x", i ? ", " : ".byte ", code[i]);
+	return fm_buffer_take(&bytes);
+}
