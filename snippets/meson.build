@@ -29,9 +29,11 @@ snippets = declare_dependency(
   dependencies: snippets_needs,
 )
 
+fuzz_targets = {}
 if cmocka.found()
   subdir('tests/core')
   subdir('tests/crash')
   subdir('tests/formats')
   subdir('tests/input')
+  subdir('tests')
 endif
