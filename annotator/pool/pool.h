@@ -31,10 +31,11 @@ typedef bool fm_renderer(void *context, struct fm_llvm *llvm,
  * each bounds the count and the bytes of what it holds. For one thread at a time. */
 struct fm_queue;
 
-/* The options and the context must outlive the queue. */
+/* Copies the options. The context must outlive the queue. */
 bool fm_queue_open(struct fm_pool *pool, const struct fm_options *options, fm_renderer *render,
 		   void *context, struct fm_queue **queue, struct fm_error *error);
-/* Drops what is left, and does not wait for a snippet that is running. */
+/* Drops what is left, and does not wait for a snippet that is running. It does wait for a call
+ * to the renderer that has begun, and no other follows. */
 void fm_queue_close(struct fm_queue *queue);
 
 bool fm_queue_has_room(const struct fm_queue *queue);
@@ -49,7 +50,8 @@ enum fm_take { FM_TAKE_RESULT, FM_TAKE_NONE_READY, FM_TAKE_FAILED };
 /* Never waits. Fills an empty result. Failure is that of the engine or the renderer. */
 enum fm_take fm_queue_take(struct fm_queue *queue, struct fm_result *result,
 			   struct fm_error *error);
-/* After FM_TAKE_NONE_READY, becomes readable when it is worth taking again. */
+/* After FM_TAKE_NONE_READY, becomes readable when it is worth taking or submitting again.
+ * Poll it, but do not read it. It may be readable for nothing. */
 int fm_queue_descriptor(const struct fm_queue *queue);
 
 struct fm_worker_progress {
@@ -61,11 +63,12 @@ struct fm_worker_progress {
 struct fm_progress {
 	uint64_t by_status[FM_STATUS_COUNT];
 	uint64_t done;
-	uint64_t queued;
+	uint64_t queued; /* submitted and not yet done */
 	uint64_t cache_hits;
 	uint64_t replaced_children;
 	FM_ARRAY(struct fm_worker_progress) workers; /* the caller frees it */
 };
 
-/* Taken with the world stopped, so that the figures agree with each other. */
+/* Taken with the world stopped, so that the figures agree with each other. Any thread may call
+ * it, and it waits for no snippet. */
 bool fm_pool_snapshot(struct fm_pool *pool, struct fm_progress *progress, struct fm_error *error);
