@@ -1,0 +1,16 @@
+install_subdir('.', exclude_directories: 'man', exclude_files: 'meson.build',
+  strip_directory: true, install_dir: get_option('datadir') / 'doc/faultmap')
+
+from_markdown = find_program('man/from_markdown.py')
+foreach name, page : {
+  'faultmap-protocol.7': ['requests to the faultmap daemon, and its answers', 'protocol.md'],
+}
+  custom_target(name,
+    input: page[1],
+    output: name,
+    command: [from_markdown, meson.project_version(), name, page[0], '@INPUT@'],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man' + name.split('.')[1],
+  )
+endforeach
