@@ -1,0 +1,78 @@
+#include "tools/daemon/requests.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "tools/daemon/protocol.h"
+
+void fm_requests_free(struct fm_requests *requests)
+{
+	fm_inbox_free(&requests->inbox);
+}
+
+bool fm_requests_ready(struct fm_requests *requests)
+{
+	size_t length, held = fm_inbox_size(&requests->inbox);
+	if (fm_inbox_find_line(&requests->inbox, &length) || held > FM_MAX_REQUEST_SIZE)
+		return true;
+	/* The client's own last line needs no line end, but one that a cutoff tore is no request.
+	 */
+	return held && requests->ended && !requests->cut_off;
+}
+
+struct fm_request_line fm_requests_next(struct fm_requests *requests)
+{
+	struct fm_inbox *inbox = &requests->inbox;
+	struct fm_request_line line = { .text = fm_inbox_data(inbox), .number = ++requests->lines };
+	bool whole = fm_inbox_find_line(inbox, &line.size);
+	if (!whole)
+		line.size = fm_inbox_size(inbox);
+	fm_inbox_consume(inbox, line.size + whole);
+	if (line.size <= FM_MAX_REQUEST_SIZE)
+		return line;
+	requests->skipping = !whole;
+	if (!fm_inbox_size(inbox))
+		fm_inbox_free(inbox);
+	return (struct fm_request_line){ .number = line.number, .oversized = true };
+}
+
+static void skip_to_line_end(struct fm_requests *requests)
+{
+	struct fm_inbox *inbox = &requests->inbox;
+	size_t length;
+	requests->skipping = !fm_inbox_find_line(inbox, &length);
+	fm_inbox_consume(inbox, requests->skipping ? fm_inbox_size(inbox) : length + 1);
+}
+
+bool fm_requests_receive(struct fm_requests *requests, int socket)
+{
+	/* One long line must not leave its client with a large buffer for good. */
+	if (!fm_inbox_size(&requests->inbox))
+		fm_inbox_free(&requests->inbox);
+	ssize_t received = fm_inbox_receive(&requests->inbox, socket,
+					    requests->cut_off ? requests->allowance : SIZE_MAX);
+	if (received < 0)
+		return errno == EAGAIN;
+	if (requests->cut_off)
+		requests->allowance -= (size_t)received;
+	requests->ended = received == 0 || (requests->cut_off && !requests->allowance);
+	if (requests->skipping)
+		skip_to_line_end(requests);
+	return true;
+}
+
+/* shutdown(SHUT_RD) would be simpler, but it fails the client's next write, and a client such as
+ * socat then exits without reading the answers that it is owed. */
+bool fm_requests_cut_off(struct fm_requests *requests, int socket)
+{
+	struct pollfd peer = { .fd = socket, .events = POLLRDHUP };
+	int waiting;
+	if (poll(&peer, 1, 0) < 0 || ioctl(socket, FIONREAD, &waiting) < 0)
+		return false;
+	if (peer.revents) /* the client has ended its input itself */
+		return true;
+	requests->cut_off = true;
+	requests->allowance = (size_t)waiting;
+	requests->ended = !waiting;
+	return true;
+}
