@@ -1,0 +1,4 @@
+round_trip = declare_dependency(
+  link_with: static_library('round-trip', 'round_trip.c', dependencies: snippets),
+  dependencies: snippets,
+)

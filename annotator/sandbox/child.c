@@ -1,0 +1,144 @@
+#include "annotator/sandbox/child.h"
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+enum { NAP_NANOSECONDS = 200 * 1000, MOST_NAPS = 5000 };
+
+void fm_child_kill(struct fm_child *child)
+{
+	if (child->pid && !child->reaped) {
+		/* Neither can fail in a way that leaves anything to do. */
+		(void)kill(child->pid, SIGKILL);
+		int status;
+		pid_t result;
+		do
+			result = waitpid(child->pid, &status, __WALL);
+		while (result < 0 ? errno == EINTR : WIFSTOPPED(status));
+	}
+	*child = (struct fm_child){ 0 };
+}
+
+static bool request(const struct fm_child *child, enum __ptrace_request what, const void *data,
+		    struct fm_error *error)
+{
+	return ptrace(what, child->pid, NULL, data) == 0 ||
+	       fm_fail_errno(error, "ptrace request %#x failed", (unsigned)what);
+}
+
+bool fm_child_resume(struct fm_child *child, enum fm_resume how, struct fm_error *error)
+{
+	static const enum __ptrace_request requests[] = {
+		[FM_RESUME_STUB] = PTRACE_CONT,
+		[FM_RESUME_SNIPPET] = PTRACE_SYSEMU,
+		[FM_RESUME_STEP] = PTRACE_SYSEMU_SINGLESTEP,
+	};
+	return request(child, requests[how], NULL, error);
+}
+
+static bool is_fault(int signal)
+{
+	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+	       signal == SIGTRAP || signal == SIGSYS;
+}
+
+static bool read_stop(const struct fm_child *child, int status, struct fm_event *event,
+		      struct fm_error *error)
+{
+	int signal = WSTOPSIG(status);
+	*event = (struct fm_event){ .kind = FM_EVENT_TICK };
+	if (signal == (SIGTRAP | 0x80))
+		event->kind = FM_EVENT_SYSCALL;
+	if (status >> 16 || !is_fault(signal))
+		return true;
+
+	siginfo_t info;
+	if (!request(child, PTRACE_GETSIGINFO, &info, error))
+		return false;
+	/* kill and its kin can only give codes that are not positive. */
+	if (info.si_code > 0)
+		*event = (struct fm_event){
+			.kind = signal == SIGSYS ? FM_EVENT_SYSCALL : FM_EVENT_FAULT,
+			.signal = signal,
+			.code = info.si_code,
+			.address = (uintptr_t)info.si_addr,
+		};
+	return true;
+}
+
+static bool collect(struct fm_child *child, int flags, bool *stopped, struct fm_event *event,
+		    struct fm_error *error)
+{
+	int status;
+	pid_t result;
+	do
+		result = waitpid(child->pid, &status, __WALL | flags);
+	while (result < 0 && errno == EINTR);
+
+	*stopped = result > 0;
+	if (result == 0)
+		return true;
+	if (result > 0 && WIFSTOPPED(status))
+		return read_stop(child, status, event, error);
+	/* Once it is reaped, by us or by a careless host, its id may be anyone's. */
+	child->reaped = true;
+	errno = ESRCH;
+	return fm_fail_errno(error, "the child died");
+}
+
+bool fm_child_wait(struct fm_child *child, struct fm_event *event, struct fm_error *error)
+{
+	bool stopped;
+	return collect(child, 0, &stopped, event, error);
+}
+
+bool fm_child_wait_briefly(struct fm_child *child, uint64_t nanoseconds, struct fm_event *event,
+			   struct fm_error *error)
+{
+	uint64_t start, now;
+	if (!fm_read_clock(child->cpu_clock, &start, error))
+		return false;
+	now = start;
+	for (int naps = 0; now - start < nanoseconds && naps < MOST_NAPS; naps++) {
+		/* Waking early only makes for another look. */
+		(void)nanosleep(&(struct timespec){ .tv_nsec = NAP_NANOSECONDS }, NULL);
+		bool stopped;
+		if (!collect(child, WNOHANG, &stopped, event, error))
+			return false;
+		if (stopped && event->kind != FM_EVENT_TICK)
+			return true;
+		if ((stopped && !fm_child_resume(child, FM_RESUME_SNIPPET, error)) ||
+		    !fm_read_clock(child->cpu_clock, &now, error))
+			return false;
+	}
+	return request(child, PTRACE_INTERRUPT, NULL, error) && fm_child_wait(child, event, error);
+}
+
+bool fm_child_get_registers(const struct fm_child *child, struct user_regs_struct *registers,
+			    struct fm_error *error)
+{
+	return request(child, PTRACE_GETREGS, registers, error);
+}
+
+bool fm_child_set_registers(const struct fm_child *child, const struct user_regs_struct *registers,
+			    struct fm_error *error)
+{
+	return request(child, PTRACE_SETREGS, registers, error);
+}
+
+bool fm_child_get_float_registers(const struct fm_child *child,
+				  struct user_fpregs_struct *registers, struct fm_error *error)
+{
+	return request(child, PTRACE_GETFPREGS, registers, error);
+}
+
+bool fm_read_clock(clockid_t clock, uint64_t *nanoseconds, struct fm_error *error)
+{
+	struct timespec now;
+	if (clock_gettime(clock, &now)) {
+		errno = ESRCH; /* the only clock that can fail is a child's */
+		return fm_fail_errno(error, "cannot read the child's CPU time");
+	}
+	*nanoseconds = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+	return true;
+}

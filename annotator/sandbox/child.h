@@ -1,0 +1,60 @@
+/* The traced process: starting it, and turning its stops into events.
+ *
+ * Whatever finds that the child has died fails with ESRCH.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+#include <sys/user.h>
+#include <time.h>
+
+#include "annotator/sandbox/store.h"
+
+struct fm_child {
+	pid_t pid; /* 0 when there is none */
+	bool reaped;
+	clockid_t cpu_clock;
+};
+
+/* Forks a child that sheds what it inherited, maps the control region at that address, and runs
+ * the script that is there. */
+bool fm_child_start(struct fm_child *child, const struct fm_store *store, uint64_t control,
+		    struct fm_error *error);
+/* If the child gave up while starting, says why in place of the error. */
+void fm_child_explain_start(const struct fm_store *store, struct fm_error *error);
+void fm_child_kill(struct fm_child *child);
+
+enum fm_resume {
+	FM_RESUME_STUB,    /* system calls reach the filter */
+	FM_RESUME_SNIPPET, /* system calls stop the child and are skipped */
+	FM_RESUME_STEP,    /* the same, for one instruction */
+};
+
+enum fm_event_kind {
+	FM_EVENT_FAULT,   /* a signal that the child's own instruction raised */
+	FM_EVENT_SYSCALL, /* one that will not be carried out */
+	FM_EVENT_TICK,    /* a timer, or a stop or signal from outside; never delivered */
+};
+
+struct fm_event {
+	enum fm_event_kind kind;
+	int signal;
+	int code;
+	uint64_t address;
+};
+
+bool fm_child_resume(struct fm_child *child, enum fm_resume how, struct fm_error *error);
+bool fm_child_wait(struct fm_child *child, struct fm_event *event, struct fm_error *error);
+/* Waits while the child uses that much CPU time, then stops it with PTRACE_INTERRUPT. */
+bool fm_child_wait_briefly(struct fm_child *child, uint64_t nanoseconds, struct fm_event *event,
+			   struct fm_error *error);
+
+bool fm_child_get_registers(const struct fm_child *child, struct user_regs_struct *registers,
+			    struct fm_error *error);
+bool fm_child_set_registers(const struct fm_child *child, const struct user_regs_struct *registers,
+			    struct fm_error *error);
+bool fm_child_get_float_registers(const struct fm_child *child,
+				  struct user_fpregs_struct *registers, struct fm_error *error);
+
+bool fm_read_clock(clockid_t clock, uint64_t *nanoseconds, struct fm_error *error);

@@ -1,0 +1,87 @@
+/* A confined child whose address space holds only what the supervisor puts there.
+ *
+ * Changes to it are written as a script, which the child's stub carries out for a single stop.
+ * After any failure the child is not to be trusted: discard it.
+ */
+#pragma once
+
+#include "annotator/sandbox/child.h"
+#include "annotator/sandbox/cpu_x86_64.h"
+#include "annotator/sandbox/layout.h"
+
+/* Part of the store, as the child sees it. */
+struct fm_span {
+	uint64_t address;
+	uint64_t size;
+	uint64_t offset;
+	int protection;
+};
+
+enum fm_whereabouts {
+	FM_IN_STUB,   /* at the end of a script */
+	FM_ELSEWHERE, /* with the control region still accessible */
+	FM_HIDDEN,    /* with the control region inaccessible */
+};
+
+/* A zeroed sandbox has no child yet. */
+struct fm_sandbox {
+	struct fm_store store;
+	struct fm_child child;
+	int pagemap; /* valid while there is a child; -1 if /proc does not offer it */
+	uint64_t control;
+	struct user_regs_struct blank; /* the selectors, and nothing else */
+	enum fm_whereabouts whereabouts;
+	uint64_t door; /* where the child has FM_CODE_OFFSET mapped */
+	uint32_t script_end;
+	FM_ARRAY(struct fm_span) spans; /* as they will be after the script, in no order */
+
+	/* Set, with the errno, when mmap refuses; the rest of that script is dropped. */
+	uint64_t refused_address;
+	int refusal;
+
+	uint64_t timeout_ms;
+	uint64_t first_tick_cpu, first_tick_wall;
+	bool out_of_time;
+
+	uint64_t discarded_children;
+};
+
+/* Starts a child unless there is one. */
+bool fm_sandbox_ready(struct fm_sandbox *sandbox, struct fm_error *error);
+void fm_sandbox_discard_child(struct fm_sandbox *sandbox);
+void fm_sandbox_free(struct fm_sandbox *sandbox);
+
+static inline struct fm_header *fm_sandbox_header(const struct fm_sandbox *sandbox)
+{
+	return (struct fm_header *)(sandbox->store.bytes + FM_HEADER_OFFSET);
+}
+
+static inline bool fm_sandbox_owns(const struct fm_sandbox *sandbox, uint64_t address,
+				   uint64_t size)
+{
+	return address < sandbox->control + FM_CONTROL_SIZE && address + size > sandbox->control;
+}
+
+/* Fails with ESRCH, as if the child had died: the next one has its own pages elsewhere. */
+bool fm_sandbox_fail_collision(struct fm_error *error);
+
+/* Starts counting the child's CPU time towards out_of_time. */
+void fm_sandbox_allow_time(struct fm_sandbox *sandbox, uint64_t milliseconds);
+
+/* Resumes the child until an event other than a tick; a snippet also until its time is out. */
+bool fm_sandbox_resume(struct fm_sandbox *sandbox, enum fm_resume how, struct fm_event *event,
+		       struct fm_error *error);
+/* The same for a child that is already running. */
+bool fm_sandbox_await(struct fm_sandbox *sandbox, enum fm_resume how, struct fm_event *event,
+		      struct fm_error *error);
+
+/* Tells for each page whether the child touched it since it was mapped or forgotten. Exact for
+ * a span of one page whose neighbours are not its neighbours in the store too; in a larger
+ * mapping the kernel brings in more than was touched. Needs the pagemap. */
+bool fm_sandbox_touched(const struct fm_sandbox *sandbox, uint64_t address, size_t pages,
+			bool *touched, struct fm_error *error);
+
+static inline bool fm_pagemap_present(uint64_t entry)
+{
+	return entry >> 63;
+}
