@@ -197,7 +197,10 @@ static bool read_defreg(struct parser *parser, char *const arguments[], struct f
 	if (strcmp(arguments[0], "DF") == 0 && value == 1)
 		return pin_integer(state, FM_RFLAGS,
 				   fm_state_integer(state, FM_RFLAGS) | DIRECTION_FLAG, error);
-	/* MXCSR and FPCW get their defaults whatever the value. */
+	/* These two get their defaults, whatever the value. */
+	if (id == FM_MXCSR || id == FM_FPCW)
+		return pin_integer(state, id, id == FM_MXCSR ? FM_DEFAULT_MXCSR : FM_DEFAULT_FPCW,
+				   error);
 	return true;
 }
 

@@ -1,10 +1,15 @@
 snippets_sources += files(
   'exegesis_read.c',
+  'exegesis_write.c',
   'fields.c',
   'format.c',
+  'gematria.c',
   'json.c',
   'record_read.c',
   'record_state.c',
   'record_write.c',
   'text.c',
+  'x86_64/body_check.c',
+  'x86_64/body_text.c',
+  'x86_64/setup.c',
 )

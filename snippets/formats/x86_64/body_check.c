@@ -1,0 +1,181 @@
+/* llvm-exegesis encodes each instruction anew. This does the same, and compares. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "snippets/formats/x86_64/body.h"
+#include "snippets/x86_64/decode.h"
+
+struct comparison {
+	struct fm_llvm *llvm;
+	struct fm_body *body;
+	const struct fm_listing_line *line;
+	struct fm_instruction given;
+	struct fm_instruction generated;
+	const uint8_t *generated_bytes;
+};
+
+/* Keeps the first. */
+static bool obstruct(struct fm_body *body, const struct fm_listing_line *line, const char *reason,
+		     const char *detail, struct fm_error *error)
+{
+	if (body->obstacle || asprintf(&body->obstacle, "%s at offset %" PRIu32 " %s%s", line->text,
+				       line->offset, reason, detail) >= 0)
+		return true;
+	body->obstacle = NULL;
+	return fm_fail_memory(error);
+}
+
+static const char *refusal(const struct fm_listing_line *line, const ZydisDecodedInstruction *info)
+{
+	if (line->unknown)
+		return "is not an instruction that LLVM decodes";
+	if (fm_is_branch(info))
+		return "is a branch, which llvm-exegesis rejects or removes with the whole body";
+	if (info->mnemonic == ZYDIS_MNEMONIC_WRPKRU || info->mnemonic == ZYDIS_MNEMONIC_XRSTOR ||
+	    info->mnemonic == ZYDIS_MNEMONIC_XRSTOR64)
+		return "can lock llvm-exegesis out of its own page";
+	return NULL;
+}
+
+static bool same_operand(const ZydisDecodedOperand *a, const ZydisDecodedOperand *b)
+{
+	if (a->type != b->type)
+		return false;
+	if (a->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		return a->reg.value == b->reg.value;
+	if (a->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		return a->imm.value.u == b->imm.value.u;
+	return a->size == b->size && a->mem.segment == b->mem.segment &&
+	       a->mem.base == b->mem.base && a->mem.index == b->mem.index &&
+	       (!a->mem.index || a->mem.scale == b->mem.scale) &&
+	       a->mem.disp.value == b->mem.disp.value;
+}
+
+/* With swapped, the last two operands have changed places. */
+static bool same_operation(const struct fm_instruction *a, const struct fm_instruction *b,
+			   bool swapped)
+{
+	const ZydisInstructionAttributes prefixes = ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_REP |
+						    ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE;
+	unsigned count = a->info.operand_count_visible;
+	if (a->info.mnemonic != b->info.mnemonic || count != b->info.operand_count_visible ||
+	    a->info.operand_count != b->info.operand_count || (swapped && count < 2) ||
+	    ((a->info.attributes ^ b->info.attributes) & prefixes))
+		return false;
+	for (unsigned i = 0; i < a->info.operand_count; i++) {
+		unsigned other = swapped && i < count && i + 2 >= count ? 2 * count - 3 - i : i;
+		if (!same_operand(&a->operands[i], &b->operands[other]))
+			return false;
+	}
+	return true;
+}
+
+static bool is_no_op(const struct fm_instruction *instruction)
+{
+	return instruction->info.mnemonic == ZYDIS_MNEMONIC_NOP;
+}
+
+/* Whether the difference is one of encoding that no listing shows. A negative immediate that
+ * shrinks is not: LLVM prints the long form of some without a sign. */
+static bool is_equivalent(const struct fm_instruction *given, const struct fm_instruction *generated)
+{
+	if (is_no_op(given) && is_no_op(generated))
+		return true;
+	if (given->info.mnemonic == ZYDIS_MNEMONIC_XCHG && same_operation(given, generated, true))
+		return true;
+	bool shrinks = given->info.raw.imm[0].size != generated->info.raw.imm[0].size &&
+		       given->info.raw.imm[0].value.s < 0;
+	return !shrinks && same_operation(given, generated, false);
+}
+
+static bool note_respelling(const struct comparison *comparison, struct fm_error *error)
+{
+	const struct fm_instruction *given = &comparison->given;
+	const struct fm_instruction *generated = &comparison->generated;
+	bool commuted = given->info.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX &&
+			same_operation(given, generated, true);
+	if (!commuted && !same_operation(given, generated, false))
+		return true;
+	struct fm_respelling respelling = { comparison->line->offset, generated->info.length, { 0 } };
+	memcpy(respelling.bytes, comparison->generated_bytes, respelling.size);
+	return fm_array_push(&comparison->body->respellings, respelling) || fm_fail_memory(error);
+}
+
+/* The last word is LLVM's: some opcodes are aliases, such as vpcmpb $0 and vpcmpeqb. */
+static bool compare_text(const struct comparison *comparison, struct fm_error *error)
+{
+	FM_CLEANUP(fm_listing_free) struct fm_listing listing = { 0 };
+	if (!fm_disassemble(comparison->llvm, comparison->generated_bytes,
+			    comparison->generated.info.length, &listing, error))
+		return false;
+	const char *text = listing.lines.items[0].text;
+	if (strcmp(text, comparison->line->text) == 0 &&
+	    comparison->given.info.operand_width == comparison->generated.info.operand_width)
+		return true;
+	return note_respelling(comparison, error) &&
+	       obstruct(comparison->body, comparison->line, "would be changed by llvm-exegesis into ",
+			text, error);
+}
+
+static bool compare(struct fm_llvm *llvm, const uint8_t *code, struct fm_body *body,
+		    struct fm_error *error)
+{
+	struct comparison comparison = { .llvm = llvm, .body = body };
+	const uint8_t *next = (const uint8_t *)body->encoded.data;
+	size_t left = body->encoded.size;
+	for (size_t i = 0; i < body->listing.lines.count; i++) {
+		const struct fm_listing_line *line = &body->listing.lines.items[i];
+		size_t size = line->size;
+		if (size > left || memcmp(code + line->offset, next, size) != 0) {
+			if (!fm_decode(code + line->offset, size, &comparison.given, error) ||
+			    !fm_decode(next, left, &comparison.generated, error))
+				return obstruct(body, line, "does not survive LLVM's assembler", "",
+						error);
+			comparison.line = line;
+			comparison.generated_bytes = next;
+			if (!is_equivalent(&comparison.given, &comparison.generated) &&
+			    !compare_text(&comparison, error))
+				return false;
+			size = comparison.generated.info.length;
+		}
+		next += size;
+		left -= size;
+	}
+	return !left || obstruct(body, &body->listing.lines.items[body->listing.lines.count - 1],
+				 "does not survive LLVM's assembler", "", error);
+}
+
+static bool assemble(struct fm_llvm *llvm, struct fm_body *body, struct fm_error *error)
+{
+	FM_CLEANUP(fm_snippet_free) struct fm_snippet snippet = {
+		.id = strdup("the body"),
+		.assembly = strdup(body->text.data),
+	};
+	if (!snippet.id || !snippet.assembly)
+		return fm_fail_memory(error);
+	if (!fm_assemble_snippet(llvm, &snippet, error))
+		return false;
+	if (snippet.problem && asprintf(&body->obstacle, "LLVM cannot assemble its own listing: %s",
+					snippet.problem) < 0) {
+		body->obstacle = NULL;
+		return fm_fail_memory(error);
+	}
+	body->encoded = snippet.code;
+	snippet.code = (struct fm_buffer){ 0 };
+	return true;
+}
+
+bool fm_body_check(struct fm_llvm *llvm, const uint8_t *code, size_t size, struct fm_body *body,
+		   struct fm_error *error)
+{
+	for (size_t i = 0; i < body->listing.lines.count; i++) {
+		const struct fm_listing_line *line = &body->listing.lines.items[i];
+		ZydisDecodedInstruction info;
+		if (!fm_decode_brief(code + line->offset, size - line->offset, &info, error))
+			return false;
+		const char *reason = refusal(line, &info);
+		if (reason)
+			return obstruct(body, line, reason, "", error);
+	}
+	return assemble(llvm, body, error) && (body->obstacle || compare(llvm, code, body, error));
+}
