@@ -1,6 +1,6 @@
 #include "annotator/engine/engine.h"
 
-#include "annotator/supervisor/supervisor.h"
+#include "annotator/engine/work.h"
 
 struct fm_engine {
 	struct fm_llvm *llvm;
@@ -32,26 +32,64 @@ uint64_t fm_engine_replaced_children(const struct fm_engine *engine)
 	return fm_supervisor_replaced_children(engine->supervisor);
 }
 
-bool fm_engine_process(struct fm_engine *engine, const struct fm_snippet *snippet,
-		       const struct fm_options *options, struct fm_annotation *annotation,
-		       struct fm_error *error)
+static struct fm_task task_for(const struct fm_snippet *snippet, const struct fm_options *options)
 {
+	return (struct fm_task){
+		.code = (const uint8_t *)snippet->code.data,
+		.code_size = snippet->code.size,
+		.options = options,
+		.linkage = &snippet->linkage,
+	};
+}
+
+static bool process(const struct fm_work *work, const struct fm_snippet *snippet,
+		    struct fm_annotation *annotation, struct fm_error *error)
+{
+	const struct fm_options *options = work->task.options;
 	if (snippet->problem) {
 		annotation->target = options->target;
 		annotation->repetition.mode = options->mode;
 		return fm_annotation_conclude(annotation, FM_BAD_INPUT, error, "%s",
 					      snippet->problem);
 	}
-	struct fm_task task = {
-		.code = (const uint8_t *)snippet->code.data,
-		.code_size = snippet->code.size,
-		.options = options,
-		.linkage = &snippet->linkage,
-	};
-	if (snippet->operation != FM_VERIFY)
-		return fm_search(engine->supervisor, &task, annotation, error);
-	if (!snippet->claim)
-		return fm_replay(engine->supervisor, &task, &options->pinned, annotation, error);
-	task.repetition = snippet->claim->repetition;
-	return fm_replay(engine->supervisor, &task, &snippet->claim->state, annotation, error);
+	if (snippet->operation == FM_VERIFY)
+		return fm_verify(work, snippet, annotation, error);
+	return fm_annotate(work, annotation, error) &&
+	       (annotation->status == FM_OK || !options->repair ||
+		fm_repair(work, annotation, error));
+}
+
+bool fm_engine_process(struct fm_engine *engine, const struct fm_snippet *snippet,
+		       const struct fm_options *options, struct fm_annotation *annotation,
+		       struct fm_error *error)
+{
+	struct fm_work work = { engine->supervisor, engine->llvm, task_for(snippet, options),
+				snippet->is_exegesis_file };
+	if (process(&work, snippet, annotation, error))
+		return true;
+	fm_annotation_free(annotation);
+	return false;
+}
+
+bool fm_engine_suits_batch(const struct fm_snippet *snippet, const struct fm_options *options)
+{
+	return snippet->operation == FM_ANNOTATE && options->target == FM_TARGET_NATIVE &&
+	       !snippet->problem && !snippet->is_exegesis_file && fm_batch_suits(options);
+}
+
+bool fm_engine_process_batch(struct fm_engine *engine, struct fm_engine_job *jobs, size_t count,
+			     struct fm_error *error)
+{
+	struct fm_batch_entry entries[FM_MAX_BATCH];
+	for (size_t i = 0; i < count; i++)
+		entries[i] = (struct fm_batch_entry){ task_for(jobs[i].snippet, jobs[i].options),
+						      jobs[i].annotation, false };
+	bool ran = fm_search_batch(engine->supervisor, entries, count, error);
+	for (size_t i = 0; i < count; i++) {
+		bool needs_repair = jobs[i].options->repair && jobs[i].annotation->status != FM_OK;
+		jobs[i].done = ran && entries[i].done && !needs_repair;
+		if (!jobs[i].done)
+			fm_annotation_free(jobs[i].annotation);
+	}
+	return ran;
 }

@@ -1,7 +1,7 @@
 /* Takes one snippet to its annotation: the target's rules, the search, repair, or verifying. */
 #pragma once
 
-#include "snippets/llvm/llvm.h"
+#include "annotator/supervisor/supervisor.h"
 
 /* Belongs to the thread that first uses it, since only that thread may trace its child. */
 struct fm_engine;
@@ -18,3 +18,17 @@ bool fm_engine_process(struct fm_engine *engine, const struct fm_snippet *snippe
 
 /* How many children died or lost its trust. */
 uint64_t fm_engine_replaced_children(const struct fm_engine *engine);
+
+struct fm_engine_job {
+	const struct fm_snippet *snippet;
+	const struct fm_options *options;
+	struct fm_annotation *annotation; /* empty */
+	bool done;
+};
+
+bool fm_engine_suits_batch(const struct fm_snippet *snippet, const struct fm_options *options);
+
+/* Takes up to FM_MAX_BATCH jobs that suit a batch. Those that it leaves undone stay empty, for
+ * fm_engine_process. */
+bool fm_engine_process_batch(struct fm_engine *engine, struct fm_engine_job *jobs, size_t count,
+			     struct fm_error *error);

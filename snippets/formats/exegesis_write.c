@@ -35,7 +35,8 @@ static void put_heading(struct fm_buffer *out, const struct fm_snippet *snippet,
 	fm_buffer_text(out, "# hex: ");
 	fm_buffer_hex_bytes(out, (const uint8_t *)code->data, code->size);
 	fm_buffer_printf(out, "\n# holds for: %" PRIu64 " repeats in %s mode\n",
-			 annotation->repetition.repeats, fm_mode_names[annotation->repetition.mode]);
+			 annotation->repetition.repeats,
+			 fm_mode_names[annotation->repetition.mode]);
 	for (size_t i = 0; i < annotation->changes.count; i++)
 		put_comment(out, "repair", annotation->changes.items[i].description);
 	for (size_t i = 0; i < annotation->warnings.count; i++)

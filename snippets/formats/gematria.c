@@ -30,7 +30,8 @@ static void put_memory(struct fm_buffer *out, const struct fm_state *state)
 		const struct fm_memory *memory = &state->memories.items[i];
 		uint32_t value;
 		fm_memory_expand(memory, 0, (uint8_t *)&value, sizeof value);
-		fm_buffer_printf(out, "%s{\"Name\":\"m%zu\",\"Size\":%" PRIu64 ",\"Value\":%" PRIu32 "}",
+		fm_buffer_printf(out,
+				 "%s{\"Name\":\"m%zu\",\"Size\":%" PRIu64 ",\"Value\":%" PRIu32 "}",
 				 i ? "," : "", i, memory->size, value);
 	}
 	fm_buffer_text(out, "],\"MemoryMappings\":[");

@@ -77,7 +77,8 @@ static bool is_no_op(const struct fm_instruction *instruction)
 
 /* Whether the difference is one of encoding that no listing shows. A negative immediate that
  * shrinks is not: LLVM prints the long form of some without a sign. */
-static bool is_equivalent(const struct fm_instruction *given, const struct fm_instruction *generated)
+static bool is_equivalent(const struct fm_instruction *given,
+			  const struct fm_instruction *generated)
 {
 	if (is_no_op(given) && is_no_op(generated))
 		return true;
@@ -96,7 +97,9 @@ static bool note_respelling(const struct comparison *comparison, struct fm_error
 			same_operation(given, generated, true);
 	if (!commuted && !same_operation(given, generated, false))
 		return true;
-	struct fm_respelling respelling = { comparison->line->offset, generated->info.length, { 0 } };
+	struct fm_respelling respelling = { comparison->line->offset,
+					    generated->info.length,
+					    { 0 } };
 	memcpy(respelling.bytes, comparison->generated_bytes, respelling.size);
 	return fm_array_push(&comparison->body->respellings, respelling) || fm_fail_memory(error);
 }
@@ -113,8 +116,8 @@ static bool compare_text(const struct comparison *comparison, struct fm_error *e
 	    comparison->given.info.operand_width == comparison->generated.info.operand_width)
 		return true;
 	return note_respelling(comparison, error) &&
-	       obstruct(comparison->body, comparison->line, "would be changed by llvm-exegesis into ",
-			text, error);
+	       obstruct(comparison->body, comparison->line,
+			"would be changed by llvm-exegesis into ", text, error);
 }
 
 static bool compare(struct fm_llvm *llvm, const uint8_t *code, struct fm_body *body,

@@ -6,8 +6,9 @@
 #include "snippets/x86_64/decode.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
-#define PREFIXES WORDS("lock", "rep", "repe", "repz", "repne", "repnz", "xacquire", "xrelease", \
-		       "addr32", "rex64")
+#define PREFIXES                                                                                 \
+	WORDS("lock", "rep", "repe", "repz", "repne", "repnz", "xacquire", "xrelease", "addr32", \
+	      "rex64")
 /* These only lengthen an instruction. */
 #define PADDING WORDS("data16", "cs", "ds", "es", "ss", "{disp8}", "{disp32}", "{vex3}", "{evex}")
 
@@ -67,7 +68,8 @@ static void put_address(struct fm_buffer *out, const char *text, size_t length)
 	for (size_t i = 0; i < length; i++) {
 		if (i && text[i] == 'd' && isdigit((unsigned char)text[i - 1]))
 			continue;
-		fm_buffer_append(out, i && text[i] == 'e' && text[i - 1] == '%' ? "r" : &text[i], 1);
+		fm_buffer_append(out, i && text[i] == 'e' && text[i - 1] == '%' ? "r" : &text[i],
+				 1);
 	}
 	fm_buffer_text(out, ")");
 }
