@@ -260,7 +260,11 @@ struct fm_backend *fm_daemon_backend(const char *socket_path,
 		return NULL;
 	}
 	*remote = (struct remote){
-		.backend = { .has_room = has_room, .submit = submit, .take = take, .awaited = awaited, .destroy = destroy, },
+		.backend.has_room = has_room,
+		.backend.submit = submit,
+		.backend.take = take,
+		.backend.awaited = awaited,
+		.backend.destroy = destroy,
 		.path = socket_path,
 		.options = options,
 		.socket = -1,

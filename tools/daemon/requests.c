@@ -15,8 +15,7 @@ bool fm_requests_ready(struct fm_requests *requests)
 	size_t length, held = fm_inbox_size(&requests->inbox);
 	if (fm_inbox_find_line(&requests->inbox, &length) || held > FM_MAX_REQUEST_SIZE)
 		return true;
-	/* The client's own last line needs no line end, but one that a cutoff tore is no request.
-	 */
+	/* The last line needs no line end, but one that a cutoff tore is no request. */
 	return held && requests->ended && !requests->cut_off;
 }
 

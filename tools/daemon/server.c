@@ -100,8 +100,7 @@ static bool wait_for_work(struct server *server)
 		due = FM_MIN(due, its_due);
 	}
 
-	uint64_t wait = due > now ? due - now : 0;
-	struct timespec timeout = { (time_t)(wait / FM_SECOND), (long)(wait % FM_SECOND) };
+	struct timespec timeout = fm_timespec(due > now ? due - now : 0);
 	nfds_t count = (nfds_t)(watches_of(server, clients) - server->watches);
 	return ppoll(server->watches, count, due == FM_NEVER ? NULL : &timeout, NULL) >= 0 ||
 	       errno == EINTR || fm_complain_errno("cannot wait for clients");

@@ -1,20 +1,11 @@
 /* What all of a daemon's connections share. */
 #pragma once
 
-#include <time.h>
-
+#include "snippets/base/clock.h"
 #include "tools/command/command.h"
 
-/* Instants and durations are nanoseconds on the monotonic clock. */
-#define FM_SECOND UINT64_C(1000000000)
+/* Instants and durations are those of fm_now. */
 #define FM_NEVER UINT64_MAX
-
-static inline uint64_t fm_now(void)
-{
-	struct timespec now = { 0 };
-	(void)clock_gettime(CLOCK_MONOTONIC, &now); /* this clock always exists */
-	return (uint64_t)now.tv_sec * FM_SECOND + (uint64_t)now.tv_nsec;
-}
 
 struct fm_service {
 	struct faultmap_pool *pool;
