@@ -2,3 +2,4 @@ round_trip = declare_dependency(
   link_with: static_library('round-trip', 'round_trip.c', dependencies: snippets),
   dependencies: snippets,
 )
+executable('daemon-bench', 'daemon_bench.c', dependencies: round_trip)
