@@ -8,7 +8,9 @@ snippets_sources = files(
   'types/repetition.c',
   'types/snippet.c',
   'types/state.c',
+  'x86_64/cpu_name.c',
   'x86_64/decode.c',
+  'x86_64/program.c',
   'x86_64/registers.c',
 )
 subdir('crash')

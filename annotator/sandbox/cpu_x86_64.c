@@ -2,7 +2,6 @@
 
 #include <cpuid.h>
 #include <pthread.h>
-#include <stdio.h>
 
 enum component { X87, SSE, AVX, OPMASK = 5, ZMM_HIGH_HALVES, ZMM_16_TO_31, TILE_CONFIG = 17 };
 
@@ -21,15 +20,9 @@ static struct fm_processor processor;
 /* Each cpuid traps to the hypervisor in a virtual machine, so ask once. */
 static void identify(void)
 {
-	unsigned a, b, c, d, highest, vendor[4] = { 0 };
-	__cpuid(0, highest, vendor[0], vendor[2], vendor[1]);
+	unsigned a, b, c, d;
 	__cpuid(1, a, b, c, d);
-	unsigned family = a >> 8 & 15;
-	unsigned model = (a >> 4 & 15) | (family >= 6 ? a >> 12 & 0xf0 : 0);
-	family += family == 15 ? a >> 20 & 0xff : 0;
-	(void)snprintf(processor.name, sizeof processor.name, "%.12s-%u-%u", (const char *)vendor,
-		       family, model);
-	if (!(c & bit_OSXSAVE) || highest < 13)
+	if (!(c & bit_OSXSAVE))
 		return;
 
 	__asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));

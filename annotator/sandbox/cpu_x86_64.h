@@ -6,8 +6,7 @@
 #include "snippets/types/annotation.h"
 
 struct fm_processor {
-	char name[FM_CPU_NAME_SIZE]; /* vendor-family-model */
-	uint64_t features;           /* the xsave components that a snippet can use */
+	uint64_t features; /* the xsave components that a snippet can use */
 	bool has_protection_keys;
 	uint32_t offsets[8]; /* of each component in an xsave image */
 };

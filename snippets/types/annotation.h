@@ -2,6 +2,7 @@
 #pragma once
 
 #include "snippets/types/options.h"
+#include "snippets/x86_64/cpu_name.h"
 
 enum fm_status {
 	FM_OK,
@@ -24,7 +25,7 @@ enum fm_status {
 	FM_INTERNAL_ERROR,
 };
 
-enum { FM_STATUS_COUNT = FM_INTERNAL_ERROR + 1, FM_CPU_NAME_SIZE = 32 };
+enum { FM_STATUS_COUNT = FM_INTERNAL_ERROR + 1 };
 
 enum fm_access_kind { FM_ACCESS_NONE, FM_ACCESS_READ, FM_ACCESS_WRITE, FM_ACCESS_EXECUTE };
 

@@ -106,15 +106,6 @@ bool fm_operand_is_access(const struct fm_instruction *instruction,
 	       category != ZYDIS_CATEGORY_CLDEMOTE;
 }
 
-static bool is_one_of(ZydisMnemonic mnemonic, const ZydisMnemonic *list)
-{
-	while (*list && *list != mnemonic)
-		list++;
-	return *list;
-}
-
-#define MNEMONICS(...) ((const ZydisMnemonic[]){ __VA_ARGS__, ZYDIS_MNEMONIC_INVALID })
-
 unsigned fm_required_alignment(const struct fm_instruction *instruction,
 			       const ZydisDecodedOperand *operand)
 {
@@ -133,12 +124,10 @@ unsigned fm_required_alignment(const struct fm_instruction *instruction,
 	}
 	if (operand->size == 512 * 8)
 		return 16; /* fxsave and fxrstor */
-	bool exempt = is_one_of(info->mnemonic,
-				MNEMONICS(ZYDIS_MNEMONIC_MOVUPS, ZYDIS_MNEMONIC_MOVUPD,
-					  ZYDIS_MNEMONIC_MOVDQU, ZYDIS_MNEMONIC_LDDQU,
-					  ZYDIS_MNEMONIC_MASKMOVDQU, ZYDIS_MNEMONIC_PCMPESTRI,
-					  ZYDIS_MNEMONIC_PCMPESTRM, ZYDIS_MNEMONIC_PCMPISTRI,
-					  ZYDIS_MNEMONIC_PCMPISTRM));
+	bool exempt = FM_ONE_OF(
+		info->mnemonic, ZYDIS_MNEMONIC_MOVUPS, ZYDIS_MNEMONIC_MOVUPD, ZYDIS_MNEMONIC_MOVDQU,
+		ZYDIS_MNEMONIC_LDDQU, ZYDIS_MNEMONIC_MASKMOVDQU, ZYDIS_MNEMONIC_PCMPESTRI,
+		ZYDIS_MNEMONIC_PCMPESTRM, ZYDIS_MNEMONIC_PCMPISTRI, ZYDIS_MNEMONIC_PCMPISTRM);
 	return operand->size == 128 && !exempt ? 16 : 1;
 }
 
@@ -165,9 +154,8 @@ static uint64_t bit_string_offset(const struct fm_instruction *instruction,
 				  const struct fm_cpu *cpu)
 {
 	const ZydisDecodedOperand *bit = &instruction->operands[1];
-	if (!is_one_of(instruction->info.mnemonic,
-		       MNEMONICS(ZYDIS_MNEMONIC_BT, ZYDIS_MNEMONIC_BTS, ZYDIS_MNEMONIC_BTR,
-				 ZYDIS_MNEMONIC_BTC)) ||
+	if (!FM_ONE_OF(instruction->info.mnemonic, ZYDIS_MNEMONIC_BT, ZYDIS_MNEMONIC_BTS,
+		       ZYDIS_MNEMONIC_BTR, ZYDIS_MNEMONIC_BTC) ||
 	    bit->type != ZYDIS_OPERAND_TYPE_REGISTER)
 		return 0;
 	unsigned spare = 64 - bit->size;

@@ -12,6 +12,18 @@ struct fm_instruction {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
+static inline bool fm_is_listed(int value, const int *list, size_t count)
+{
+	bool listed = false;
+	for (size_t i = 0; i < count; i++)
+		listed |= list[i] == value;
+	return listed;
+}
+
+/* Zydis's enums are too large to switch on with every case named. */
+#define FM_ONE_OF(value, ...) \
+	fm_is_listed(value, (const int[]){ __VA_ARGS__ }, FM_LENGTH(((const int[]){ __VA_ARGS__ })))
+
 /* Decodes the first instruction. The error says whether it is invalid or cut off. */
 bool fm_decode(const uint8_t *code, size_t size, struct fm_instruction *instruction,
 	       struct fm_error *error);

@@ -1,0 +1,253 @@
+#include "snippets/x86_64/program.h"
+
+void fm_program_begin(struct fm_program *program, const uint8_t *code, size_t size)
+{
+	program->code = code;
+	program->size = size;
+	program->steps.count = 0;
+	program->facts = (struct fm_program_facts){ 0 };
+}
+
+void fm_program_free(struct fm_program *program)
+{
+	fm_array_free(&program->steps);
+}
+
+bool fm_is_system_call(const ZydisDecodedInstruction *info)
+{
+	return FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_SYSCALL, ZYDIS_MNEMONIC_SYSENTER) ||
+	       (info->mnemonic == ZYDIS_MNEMONIC_INT && (uint8_t)info->raw.imm[0].value.u == 0x80);
+}
+
+bool fm_reads_entropy(const ZydisDecodedInstruction *info)
+{
+	return FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_CPUID, ZYDIS_MNEMONIC_RDTSC,
+			 ZYDIS_MNEMONIC_RDTSCP, ZYDIS_MNEMONIC_RDRAND, ZYDIS_MNEMONIC_RDSEED,
+			 ZYDIS_MNEMONIC_RDPID, ZYDIS_MNEMONIC_RDPMC, ZYDIS_MNEMONIC_RDPRU,
+			 ZYDIS_MNEMONIC_LSL, ZYDIS_MNEMONIC_SGDT, ZYDIS_MNEMONIC_XBEGIN);
+}
+
+static bool changes_mode(const ZydisDecodedInstruction *info)
+{
+	return FM_ONE_OF(info->meta.category, ZYDIS_CATEGORY_SYSTEM, ZYDIS_CATEGORY_RDWRFSGS,
+			 ZYDIS_CATEGORY_PKU, ZYDIS_CATEGORY_XSAVE, ZYDIS_CATEGORY_SEGOP,
+			 ZYDIS_CATEGORY_INTERRUPT, ZYDIS_CATEGORY_WAITPKG, ZYDIS_CATEGORY_VTX,
+			 ZYDIS_CATEGORY_SGX, ZYDIS_CATEGORY_UINTR, ZYDIS_CATEGORY_AMX_TILE) ||
+	       FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_POPF, ZYDIS_MNEMONIC_POPFQ);
+}
+
+/* How many of its holder's bytes, from the lowest, a register reaches over. */
+static uint8_t reach(ZydisRegister part)
+{
+	if (part >= ZYDIS_REGISTER_AH && part <= ZYDIS_REGISTER_BH)
+		return 2;
+	return (uint8_t)(ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, part) / 8);
+}
+
+static void read_holder(struct fm_program_facts *facts, enum fm_register id, uint8_t size)
+{
+	if (id <= FM_R15)
+		facts->general_used |= 1U << id;
+	if (size > facts->defined_size[id])
+		facts->read_size[id] =
+			FM_MAX(facts->read_size[id], FM_MAX(size, fm_register_size(id)));
+}
+
+static void read_register(struct fm_program_facts *facts, ZydisRegister part)
+{
+	enum fm_register id = fm_register_holding(part);
+	if (id >= FM_ST0 && id < FM_MM0) {
+		int slot = (int)(id - FM_ST0) - facts->x87_depth;
+		if (slot >= 0 && slot < 8)
+			read_holder(facts, FM_ST0 + slot, 1);
+	} else if (id != FM_NO_REGISTER && id != FM_RFLAGS) {
+		read_holder(facts, id, FM_MAX(reach(part), 1));
+	}
+}
+
+static void note_reads(struct fm_program_facts *facts, const struct fm_instruction *instruction,
+		       const ZydisDecodedOperand *operand)
+{
+	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		read_register(facts, operand->mem.base);
+		read_register(facts, operand->mem.index);
+		if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
+			facts->index_vectors |=
+				1U << (fm_register_holding(operand->mem.index) - FM_VECTOR0);
+		if (operand->mem.segment == ZYDIS_REGISTER_FS)
+			read_holder(facts, FM_FS_BASE, 8);
+		if (operand->mem.segment == ZYDIS_REGISTER_GS)
+			read_holder(facts, FM_GS_BASE, 8);
+		return;
+	}
+	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+		return;
+	ZydisRegister part = operand->reg.value;
+	bool means_no_mask =
+		operand->encoding == ZYDIS_OPERAND_ENCODING_MASK && part == ZYDIS_REGISTER_K0;
+	/* What is written only in part, or only sometimes, shows through. */
+	bool merges = (operand->actions & ZYDIS_OPERAND_ACTION_CONDWRITE) ||
+		      (part >= ZYDIS_REGISTER_XMM0 && part <= ZYDIS_REGISTER_XMM15 &&
+		       operand->size < 128 &&
+		       instruction->info.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY) ||
+		      FM_ONE_OF(instruction->info.mnemonic, ZYDIS_MNEMONIC_BSF, ZYDIS_MNEMONIC_BSR);
+	if (!means_no_mask && (merges || (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)))
+		read_register(facts, part);
+}
+
+static uint16_t note_write(struct fm_program_facts *facts, const struct fm_instruction *instruction,
+			   const ZydisDecodedOperand *operand)
+{
+	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+	    !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+		return 0;
+	ZydisRegister part = operand->reg.value;
+	if (part >= ZYDIS_REGISTER_ES && part <= ZYDIS_REGISTER_GS)
+		facts->changes_mode = true;
+	enum fm_register id = fm_register_holding(part);
+	if (id == FM_NO_REGISTER || id == FM_RFLAGS || (id >= FM_ST0 && id < FM_MM0))
+		return 0;
+
+	uint8_t size = reach(part);
+	if (id <= FM_R15 ? size >= 4
+			 : instruction->info.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		size = FM_REGISTER_MAX_SIZE; /* the rest is cleared */
+	/* Past a branch, a write may be skipped. */
+	if (!facts->branches && (part < ZYDIS_REGISTER_AH || part > ZYDIS_REGISTER_BH))
+		facts->defined_size[id] = FM_MAX(facts->defined_size[id], size);
+	return id <= FM_R15 ? 1U << id : 0;
+}
+
+static void note_flags(struct fm_program_facts *facts, const ZydisDecodedInstruction *info)
+{
+	const ZydisAccessedFlags *flags = info->cpu_flags;
+	if (flags->tested & ~facts->defined_flags)
+		facts->read_size[FM_RFLAGS] = 8;
+	/* With a count of zero, shifts, rotates and repeated instructions leave the flags alone. */
+	if (!facts->branches && !FM_ONE_OF(info->meta.category, ZYDIS_CATEGORY_SHIFT,
+					   ZYDIS_CATEGORY_ROTATE, ZYDIS_CATEGORY_STRINGOP))
+		facts->defined_flags |= flags->modified | flags->set_0 | flags->set_1;
+}
+
+/* Zydis does not say what an x87 instruction does to the stack, but its name does. */
+static int x87_stack_growth(ZydisMnemonic mnemonic)
+{
+	if (FM_ONE_OF(mnemonic, ZYDIS_MNEMONIC_FLDCW, ZYDIS_MNEMONIC_FLDENV, ZYDIS_MNEMONIC_FNOP))
+		return 0;
+	if (FM_ONE_OF(mnemonic, ZYDIS_MNEMONIC_FILD, ZYDIS_MNEMONIC_FBLD, ZYDIS_MNEMONIC_FPTAN,
+		      ZYDIS_MNEMONIC_FSINCOS, ZYDIS_MNEMONIC_FXTRACT, ZYDIS_MNEMONIC_FDECSTP))
+		return 1;
+	if (FM_ONE_OF(mnemonic, ZYDIS_MNEMONIC_FPATAN, ZYDIS_MNEMONIC_FYL2X,
+		      ZYDIS_MNEMONIC_FYL2XP1))
+		return -1;
+	const char *name = ZydisMnemonicGetString(mnemonic);
+	const char *end = name + strlen(name);
+	if (strncmp(name, "fld", 3) == 0)
+		return 1;
+	return end[-1] != 'p' ? 0 : end[-2] == 'p' ? -2 : -1;
+}
+
+static void note_floats(struct fm_program_facts *facts, const struct fm_instruction *instruction)
+{
+	const ZydisDecodedInstruction *info = &instruction->info;
+	bool x87 = FM_ONE_OF(info->meta.isa_ext, ZYDIS_ISA_EXT_X87) ||
+		   info->meta.category == ZYDIS_CATEGORY_X87_ALU;
+	if (x87) {
+		facts->x87_depth += x87_stack_growth(info->mnemonic);
+		facts->float_size = FM_MAX(facts->float_size, 4);
+	} else if (FM_ONE_OF(info->meta.category, ZYDIS_CATEGORY_DATAXFER,
+			     ZYDIS_CATEGORY_LOGICAL_FP, ZYDIS_CATEGORY_BROADCAST)) {
+		return;
+	}
+	for (size_t i = 0; i < info->operand_count_visible; i++) {
+		ZydisElementType type = instruction->operands[i].element_type;
+		if (type == ZYDIS_ELEMENT_TYPE_FLOAT32 || type == ZYDIS_ELEMENT_TYPE_FLOAT64)
+			facts->float_size = FM_MAX(facts->float_size,
+						   type == ZYDIS_ELEMENT_TYPE_FLOAT32 ? 4 : 8);
+	}
+}
+
+static void note_flow(struct fm_program_step *step, const struct fm_instruction *instruction)
+{
+	const ZydisDecodedInstruction *info = &instruction->info;
+	if (fm_is_system_call(info))
+		step->flow = FM_FLOW_SYSCALL;
+	if (!fm_is_branch(info))
+		return;
+	/* Intel and AMD disagree on what an operand-size prefix does to a branch. */
+	bool direct =
+		info->raw.imm[0].is_relative && !(info->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE);
+	step->flow = direct ? FM_FLOW_INSIDE : FM_FLOW_UNKNOWN;
+	step->target = step->offset + step->length + info->raw.imm[0].value.s;
+}
+
+/* Registers that Zydis leaves out of an instruction's operands. */
+static void note_unlisted_reads(struct fm_program_facts *facts, ZydisMnemonic mnemonic)
+{
+	if (mnemonic == ZYDIS_MNEMONIC_XLAT)
+		read_holder(facts, FM_RAX, 1);
+	if (mnemonic == ZYDIS_MNEMONIC_RDFSBASE)
+		read_holder(facts, FM_FS_BASE, 8);
+	if (mnemonic == ZYDIS_MNEMONIC_RDGSBASE)
+		read_holder(facts, FM_GS_BASE, 8);
+}
+
+bool fm_program_add(struct fm_program *program, const struct fm_instruction *instruction,
+		    struct fm_error *error)
+{
+	const ZydisDecodedInstruction *info = &instruction->info;
+	struct fm_program_facts *facts = &program->facts;
+	struct fm_program_step step = { .length = info->length };
+	if (program->steps.count) {
+		const struct fm_program_step *last =
+			&program->steps.items[program->steps.count - 1];
+		step.offset = last->offset + last->length;
+	}
+
+	for (size_t i = 0; i < info->operand_count; i++)
+		note_reads(facts, instruction, &instruction->operands[i]);
+	note_unlisted_reads(facts, info->mnemonic);
+	for (size_t i = 0; i < info->operand_count; i++)
+		step.written |= note_write(facts, instruction, &instruction->operands[i]);
+	note_flags(facts, info);
+	note_floats(facts, instruction);
+	note_flow(&step, instruction);
+
+	facts->general_written |= step.written;
+	facts->general_used |= step.written;
+	facts->branches |= fm_is_branch(info);
+	facts->changes_mode |= changes_mode(info);
+	facts->reads_entropy |= fm_reads_entropy(info);
+	return fm_array_push(&program->steps, step) || fm_fail_memory(error);
+}
+
+size_t fm_program_step_at(const struct fm_program *program, uint64_t offset)
+{
+	size_t low = 0;
+	for (size_t high = program->steps.count; high - low > 1;) {
+		size_t middle = low + (high - low) / 2;
+		if (program->steps.items[middle].offset <= offset)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void fm_program_finish(struct fm_program *program)
+{
+	for (size_t i = 0; i < program->steps.count; i++) {
+		struct fm_program_step *step = &program->steps.items[i];
+		uint64_t target = (uint64_t)step->target;
+		if (step->flow == FM_FLOW_INSIDE && target != program->size &&
+		    target != program->steps.items[fm_program_step_at(program, target)].offset)
+			step->flow = FM_FLOW_UNKNOWN;
+		program->facts.needs_watching |= step->flow >= FM_FLOW_UNKNOWN;
+	}
+}
+
+enum fm_register fm_program_free_register(const struct fm_program *program, uint16_t taken)
+{
+	unsigned free = (uint16_t)~(program->facts.general_used | taken | 1U << FM_RSP);
+	return free ? 31 - __builtin_clz(free) : FM_NO_REGISTER;
+}

@@ -1,0 +1,61 @@
+/* What can be told of a snippet without running it. */
+#pragma once
+
+#include "snippets/base/array.h"
+#include "snippets/x86_64/decode.h"
+
+enum fm_flow {
+	FM_FLOW_NEXT,
+	FM_FLOW_INSIDE,  /* may branch, but only to an instruction of the snippet or to its end */
+	FM_FLOW_UNKNOWN, /* may branch anywhere else */
+	FM_FLOW_SYSCALL,
+};
+
+struct fm_program_step {
+	uint32_t offset;
+	uint8_t length;
+	uint16_t written; /* general registers, one bit each */
+	enum fm_flow flow;
+	int64_t target; /* the offset to which it branches, if that is inside */
+};
+
+struct fm_program_facts {
+	/* In bytes, for each register whose initial value the snippet may see; 0 for the others. */
+	uint8_t read_size[FM_REGISTER_COUNT];
+	uint32_t index_vectors; /* those that index a gather or scatter */
+	uint16_t general_used;  /* read or written */
+	uint16_t general_written;
+	uint8_t float_size; /* the widest element of any floating-point arithmetic, or 0 */
+	bool branches;
+	bool needs_watching; /* some flow is unknown, or a system call */
+	bool changes_mode;   /* segments, protection keys, trap flags and the like */
+	bool reads_entropy;  /* the clock, a random number, or which core it is on */
+
+	uint8_t defined_size[FM_REGISTER_COUNT];
+	uint32_t defined_flags;
+	int x87_depth;
+};
+
+/* A zeroed program is empty. */
+struct fm_program {
+	const uint8_t *code;
+	size_t size;
+	FM_ARRAY(struct fm_program_step) steps;
+	struct fm_program_facts facts;
+};
+
+/* Begin, add each instruction in turn, then finish. The code must outlive the program. */
+void fm_program_begin(struct fm_program *program, const uint8_t *code, size_t size);
+bool fm_program_add(struct fm_program *program, const struct fm_instruction *instruction,
+		    struct fm_error *error);
+void fm_program_finish(struct fm_program *program);
+void fm_program_free(struct fm_program *program);
+
+/* The index of the instruction that holds the byte at this offset. */
+size_t fm_program_step_at(const struct fm_program *program, uint64_t offset);
+
+/* A general register that the snippet does not use and that is not among the taken. */
+enum fm_register fm_program_free_register(const struct fm_program *program, uint16_t taken);
+
+bool fm_is_system_call(const ZydisDecodedInstruction *info);
+bool fm_reads_entropy(const ZydisDecodedInstruction *info);
