@@ -1,0 +1,1 @@
+annotator_sources += files('search.c')
