@@ -34,3 +34,19 @@ install_headers('include/faultmap-runtime.h', 'include/faultmap-runtime-x86_64.h
 pkgconfig.generate(runtime_library,
   description: 'Process-wide barriers, safe regions, safepoints and conservative scanning',
 )
+
+# Name: flags. Stress tests are built again with each sanitizer that the compiler has.
+sanitizers = {}
+if cmocka.found() and get_option('b_sanitize') == 'none' and not get_option('fuzzers')
+  foreach name, kinds : {'asan': 'address,undefined', 'tsan': 'thread'}
+    flags = ['-fsanitize=' + kinds, '-fno-sanitize-recover=all', '-O1']
+    if cc.links('int main(void) { return 0; }', args: flags, name: flags[0])
+      sanitizers += {name: flags}
+    endif
+  endforeach
+endif
+
+litmus_sources = files('tests/litmus.c')
+if cmocka.found()
+  subdir('tests')
+endif

@@ -5,6 +5,11 @@
 
 #include "faultmap-runtime.h"
 
+/* NULL unless the program is built with AddressSanitizer. */
+__attribute__((weak)) void *__asan_get_current_fake_stack(void);
+__attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, void *address,
+							 void **first, void **past);
+
 #pragma GCC visibility push(hidden)
 
 /* futex.c. All are async-signal-safe and keep errno. */
@@ -30,6 +35,7 @@ struct fmrt_member {
 	struct fmrt_member *next;
 	struct fmrt_range stack;
 	uint64_t scanned_top;
+	void *fake_stack;                     /* AddressSanitizer's, or NULL */
 	const struct fmrt_context *parked_at; /* NULL unless it is parked in a poll */
 	void *signal_stack;                   /* NULL unless the runtime made it */
 	bool attached;

@@ -59,28 +59,55 @@ void fmrt_scan_context(const struct fmrt_scan *scan, const struct fmrt_context *
 		   lowest > stack->address ? lowest - stack->address : 0);
 }
 
+/* AddressSanitizer may move locals to frames off the stack, to which words on the stack point. */
+static void scan_fake_frames(const struct fmrt_scan *scan, void *fake_stack, const char *bytes,
+			     const char *end)
+{
+	for (void *first, *past; bytes + WORD_SIZE <= end; bytes += WORD_SIZE) {
+		void *word = (void *)(uintptr_t)read_word(bytes);
+		if (!__asan_addr_is_in_fake_stack(fake_stack, word, &first, &past))
+			continue;
+		struct fmrt_stack frame = { first, (size_t)((char *)past - (char *)first),
+					    (uintptr_t)first };
+		scan_words(scan, FMRT_ON_STACK, &frame, 0);
+	}
+}
+
+static int scan_member(const struct fmrt_scan *scan, const struct fmrt_member *member,
+		       const struct fmrt_context *context)
+{
+	/* From a coroutine's stack or a signal stack, what is live cannot be told. */
+	uint64_t pointer = context->registers[FMRT_STACK_POINTER];
+	if (pointer < member->stack.start || pointer > member->stack.end)
+		return EFAULT;
+	struct fmrt_stack stack = { (const void *)(uintptr_t)member->stack.start,
+				    member->scanned_top - member->stack.start,
+				    member->stack.start };
+	fmrt_scan_context(scan, context, &stack);
+	if (member->fake_stack) {
+		scan_fake_frames(scan, member->fake_stack, (const char *)context->registers,
+				 (const char *)(context->registers + FMRT_REGISTER_COUNT));
+		scan_fake_frames(scan, member->fake_stack, (const char *)(uintptr_t)pointer,
+				 (const char *)(uintptr_t)member->scanned_top);
+	}
+	return 0;
+}
+
 int fmrt_scan_world(const struct fmrt_scan *scan)
 {
 	struct fmrt_context own;
 	fmrt_context_save(&own);
 	const struct fmrt_member *self = fmrt_self();
-	if (!self->holds_world)
-		return EPERM;
-	for (const struct fmrt_member *member = fmrt_first_member(); member;
-	     member = member->next) {
-		const struct fmrt_context *context = &member->thread.context_;
-		if (member == self)
-			context = &own;
-		else if (member->parked_at)
-			context = member->parked_at;
-		struct fmrt_range range = member->stack;
-		/* On a coroutine's stack or a signal stack, what is live cannot be told. */
-		uint64_t pointer = context->registers[FMRT_STACK_POINTER];
-		if (pointer < range.start || pointer > range.end)
-			return EFAULT;
-		struct fmrt_stack stack = { (const void *)(uintptr_t)range.start,
-					    member->scanned_top - range.start, range.start };
-		fmrt_scan_context(scan, context, &stack);
-	}
-	return 0;
+	int error = self->holds_world ? 0 : EPERM;
+	if (!error && self->attached)
+		error = scan_member(scan, self, &own);
+	if (error)
+		return error;
+	for (const struct fmrt_member *member = fmrt_first_member(); member && !error;
+	     member = member->next)
+		if (member != self)
+			error = scan_member(scan, member,
+					    member->parked_at ? member->parked_at
+							      : &member->thread.context_);
+	return error;
 }

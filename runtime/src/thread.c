@@ -87,6 +87,7 @@ static int find_stack(const void *top)
 	if (error)
 		return error;
 	self.stack = (struct fmrt_range){ (uintptr_t)bottom, (uintptr_t)bottom + size };
+	self.fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
 	self.scanned_top = top ? (uintptr_t)top : self.stack.end;
 	return self.stack.start < self.scanned_top && self.scanned_top <= self.stack.end ? 0
 											 : EINVAL;
