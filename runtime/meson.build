@@ -50,3 +50,4 @@ litmus_sources = files('tests/litmus.c')
 if cmocka.found()
   subdir('tests')
 endif
+subdir('bench')
