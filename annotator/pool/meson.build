@@ -1,7 +1,8 @@
-cache_sources = files('cache.c', 'footprint.c')
-pool_sources = cache_sources + files(
+pool_sources = files(
   'bell.c',
+  'cache.c',
   'cores.c',
+  'footprint.c',
   'pool.c',
   'queue.c',
   'scheduler.c',

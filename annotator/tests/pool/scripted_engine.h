@@ -1,0 +1,19 @@
+/* Stands in for the engine and the assembler, so that a test decides when a snippet ends and how.
+ * The first byte of the code is an instruction to it. The real ones are tested through the command.
+ */
+#pragma once
+
+#include <semaphore.h>
+#include <stdatomic.h>
+
+enum script {
+	SCRIPT_OK,
+	SCRIPT_BLOCK, /* posts script_blocked, waits for script_release, then reads the options */
+	SCRIPT_TRAP,
+	SCRIPT_VARY,
+	SCRIPT_KILL_CHILD,
+	SCRIPT_FAIL,
+};
+
+extern sem_t script_blocked, script_release;
+extern atomic_uint script_runs;
