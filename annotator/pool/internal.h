@@ -18,9 +18,14 @@ enum fm_job_stage { FM_JOB_WAITING, FM_JOB_RUNNING, FM_JOB_DONE };
 struct fm_job {
 	struct fm_queue *queue;
 	struct fm_job *next;         /* in order of submission */
-	struct fm_job *next_waiting; /* the same, among those that need a worker */
+	struct fm_job *next_waiting; /* among those that need a worker, and then in its turn */
 	enum fm_job_stage stage;
-	size_t bytes; /* as counted against the limits */
+	size_t bytes;       /* as counted against the limits */
+	size_t final_bytes; /* with its result; measured before the lock is taken */
+	bool suits_batch;
+	bool left_over; /* by a batch, so it is to run alone */
+	bool answered;
+	bool was_cached;
 	bool failed;
 	struct fm_error *cause; /* of the failure; NULL if there was no memory for it */
 	struct fm_result result;
@@ -68,15 +73,16 @@ void fm_pool_unlock(struct fm_pool *pool);
 bool fm_pool_ensure_worker(struct fm_pool *pool, struct fm_error *error);
 /* Calls another worker too, if there is work that no worker is about to take. */
 void fm_pool_unlock_and_call(struct fm_pool *pool);
-/* Hands in the finished job, if any, and waits for the next. NULL when the pool is closing. */
-struct fm_job *fm_pool_exchange(struct fm_worker *worker, struct fm_job *finished);
+/* Hands in the last turn's jobs, if any, and waits for the next turn's: one job, or several that
+ * suit a batch. NULL when the pool is closing. */
+struct fm_job *fm_pool_exchange(struct fm_worker *worker, struct fm_job *jobs);
 
 /* queue.c */
 
 size_t fm_job_footprint(const struct fm_job *job);
-/* These two need the pool's lock. */
-struct fm_job *fm_job_claim(struct fm_share *share);
-void fm_job_finish(struct fm_job *job, size_t footprint, uint64_t now);
+/* These two need the pool's lock. Jobs that come back unanswered go to the head of the line. */
+struct fm_job *fm_jobs_claim(struct fm_share *share);
+void fm_jobs_hand_in(struct fm_job *jobs, uint64_t now);
 
 const struct fm_options *fm_job_options(const struct fm_job *job);
 /* Does nothing once the queue is closed. */

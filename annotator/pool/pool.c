@@ -133,23 +133,24 @@ static void sleep_until(struct fm_worker *worker, uint64_t time)
 	*link = worker->next_idle;
 }
 
-struct fm_job *fm_pool_exchange(struct fm_worker *worker, struct fm_job *finished)
+struct fm_job *fm_pool_exchange(struct fm_worker *worker, struct fm_job *jobs)
 {
 	struct fm_pool *pool = worker->pool;
-	size_t footprint = finished ? fm_job_footprint(finished) : 0;
+	for (struct fm_job *job = jobs; job; job = job->next_waiting)
+		job->final_bytes = fm_job_footprint(job);
 	uint64_t now = fm_now(), retry_at;
 	fm_pool_lock(pool);
-	if (finished) {
+	if (jobs) {
 		fm_scheduler_finish(&pool->scheduler, &worker->turn, now);
-		fm_job_finish(finished, footprint, now);
+		fm_jobs_hand_in(jobs, now);
 	}
 	for (; !pool->closing; now = fm_now()) {
 		if (pool->called == worker)
 			pool->called = NULL;
 		if (fm_scheduler_start(&pool->scheduler, now, &worker->turn, &retry_at)) {
-			struct fm_job *job = fm_job_claim(worker->turn.share);
+			jobs = fm_jobs_claim(worker->turn.share);
 			fm_pool_unlock_and_call(pool);
-			return job;
+			return jobs;
 		}
 		sleep_until(worker, retry_at);
 	}

@@ -1,4 +1,5 @@
 /* One submitter's jobs: their order, their limits, and when to wake the submitter. */
+#include "annotator/engine/engine.h"
 #include "annotator/pool/bell.h"
 #include "annotator/pool/clock.h"
 #include "annotator/pool/footprint.h"
@@ -13,6 +14,9 @@ enum {
 	 * its budget. */
 	GUARANTEED_BYTES = 64 * 1024,
 	POOL_BUDGET = 32 * 1024 * 1024,
+	/* Large snippets gain nothing from a batch, and their results would overshoot the budget.
+	 */
+	MAX_BATCH_BYTES = 32 * 1024,
 };
 
 /* The longest that a result goes unannounced, so that others may join it. */
@@ -27,7 +31,7 @@ struct fm_queue {
 	struct fm_job *first_waiting, *last_waiting;
 	size_t depth, waiting;
 	size_t bytes, waiting_bytes;
-	unsigned users; /* the running jobs, and the submitter until it has closed the queue */
+	unsigned users; /* the turns in progress, and the submitter until it has closed the queue */
 	bool closed;
 	bool ran_out_of_room;
 	struct fm_bell bell;
@@ -157,11 +161,13 @@ static bool is_running_low(const struct fm_queue *queue)
 	       may_hold(queue, queue->bytes);
 }
 
-/* A queue that is held back has jobs past the waiting stage, its first among them. So it always
- * has a result coming, and taking that brings us here again. */
+/* A queue that is held back has claimed jobs, its first among them, and left-overs always run. So
+ * it has a result coming, and taking that brings us here again. */
 static void update_readiness(struct fm_queue *queue)
 {
-	queue->share.ready = queue->waiting && may_hold(queue, queue->bytes - queue->waiting_bytes);
+	queue->share.ready =
+		queue->waiting && (queue->first_waiting->left_over ||
+				   may_hold(queue, queue->bytes - queue->waiting_bytes));
 }
 
 static bool has_result(const struct fm_queue *queue)
@@ -218,6 +224,9 @@ bool fm_queue_submit(struct fm_queue *queue, struct fm_snippet *snippet, struct 
 		.result.snippet = *snippet,
 	};
 	job->bytes = fm_job_footprint(job);
+	/* Assembling may take long, and would hold up the rest of a batch. */
+	job->suits_batch =
+		!snippet->assembly && fm_engine_suits_batch(snippet, fm_job_options(job));
 	fm_pool_lock(queue->pool);
 	if (job->stage == FM_JOB_WAITING && !fm_pool_ensure_worker(queue->pool, error)) {
 		fm_pool_unlock(queue->pool);
@@ -269,19 +278,37 @@ enum fm_take fm_queue_take(struct fm_queue *queue, struct fm_result *result, str
 	return FM_TAKE_FAILED;
 }
 
-struct fm_job *fm_job_claim(struct fm_share *share)
+static struct fm_job *claim_job(struct fm_queue *queue)
 {
-	struct fm_queue *queue = (struct fm_queue *)share;
 	struct fm_job *job = queue->first_waiting;
 	queue->first_waiting = job->next_waiting;
 	queue->waiting--;
 	queue->waiting_bytes -= job->bytes;
-	queue->users++;
+	job->next_waiting = NULL;
 	job->stage = FM_JOB_RUNNING;
+	return job;
+}
+
+static bool joins_batch(const struct fm_job *job, size_t count, size_t bytes)
+{
+	return job && job->suits_batch && count < FM_MAX_BATCH &&
+	       bytes + job->bytes <= MAX_BATCH_BYTES;
+}
+
+struct fm_job *fm_jobs_claim(struct fm_share *share)
+{
+	struct fm_queue *queue = (struct fm_queue *)share;
+	struct fm_job *first = claim_job(queue), *last = first;
+	for (size_t count = 1, bytes = first->bytes;
+	     first->suits_batch && joins_batch(queue->first_waiting, count, bytes); count++) {
+		last = last->next_waiting = claim_job(queue);
+		bytes += last->bytes;
+	}
+	queue->users++;
 	update_readiness(queue);
 	if (queue->ran_out_of_room && is_running_low(queue))
 		fm_bell_ring(&queue->bell);
-	return job;
+	return first;
 }
 
 /* A wake-up costs a good part of what a snippet does, so results gather while most of the queue
@@ -294,16 +321,46 @@ static void announce(struct fm_queue *queue, uint64_t now)
 		fm_bell_ring(&queue->bell);
 }
 
-void fm_job_finish(struct fm_job *job, size_t footprint, uint64_t now)
+static void finish_job(struct fm_queue *queue, struct fm_job *job)
 {
-	struct fm_queue *queue = job->queue;
-	if (queue->closed) {
-		free_job(job);
-	} else {
-		queue->bytes += footprint - job->bytes;
-		queue->pool->bytes += footprint - job->bytes;
-		job->bytes = footprint;
-		job->stage = FM_JOB_DONE;
+	queue->bytes += job->final_bytes - job->bytes;
+	queue->pool->bytes += job->final_bytes - job->bytes;
+	job->bytes = job->final_bytes;
+	job->stage = FM_JOB_DONE;
+}
+
+/* What a batch leaves may be slow. Kept by its worker, it would idle the others, hold back the
+ * batch's results, and make other queues wait for many snippets instead of one. */
+static void put_back(struct fm_queue *queue, struct fm_job **link, struct fm_job *job)
+{
+	job->next_waiting = *link;
+	*link = job;
+	if (!job->next_waiting)
+		queue->last_waiting = job;
+	queue->waiting++;
+	queue->waiting_bytes += job->bytes;
+	job->stage = FM_JOB_WAITING;
+	job->suits_batch = false;
+	job->left_over = true;
+}
+
+void fm_jobs_hand_in(struct fm_job *jobs, uint64_t now)
+{
+	struct fm_queue *queue = jobs->queue;
+	struct fm_job **link = &queue->first_waiting;
+	for (struct fm_job *job = jobs, *next; job; job = next) {
+		next = job->next_waiting;
+		if (queue->closed) {
+			queue->pool->accepted -= !job->answered;
+			free_job(job);
+		} else if (job->answered) {
+			finish_job(queue, job);
+		} else {
+			put_back(queue, link, job);
+			link = &job->next_waiting;
+		}
+	}
+	if (!queue->closed) {
 		update_readiness(queue);
 		if (has_result(queue))
 			announce(queue, now);

@@ -11,7 +11,7 @@ struct tools {
 	struct fm_tally *tally;
 	struct fm_llvm *llvm;
 	struct fm_engine *engine;
-	struct fm_buffer key;
+	struct fm_buffer keys[FM_MAX_BATCH]; /* of the turn's jobs; empty for one that has none */
 	struct fm_buffer draft; /* lent to the renderer, which then seldom has to grow it */
 };
 
@@ -43,6 +43,56 @@ static bool render(struct tools *tools, struct fm_job *job, const struct fm_anno
 	       (take_back_draft(tools, &job->result.output) || fm_fail_memory(error));
 }
 
+static void fail_job(struct fm_job *job, const struct fm_error *error)
+{
+	job->answered = job->failed = true;
+	job->cause = malloc(sizeof *error);
+	if (job->cause)
+		*job->cause = *error;
+}
+
+/* Call it in a safe region. */
+static void answer_with(struct tools *tools, struct fm_job *job,
+			const struct fm_annotation *annotation)
+{
+	struct fm_error error;
+	job->answered = true;
+	if (!render(tools, job, annotation, &error))
+		fail_job(job, &error);
+}
+
+/* Call it in a safe region. Leaves the annotation empty. */
+static void answer_and_keep(struct tools *tools, struct fm_job *job, const struct fm_buffer *key,
+			    struct fm_annotation *annotation)
+{
+	answer_with(tools, job, annotation);
+	if (key->size)
+		fm_cache_offer(tools->cache, key, annotation);
+	else
+		fm_annotation_free(annotation);
+}
+
+/* Leaves the job's key in the buffer, for the caller to keep its own answer under. */
+static bool answer_from_cache(struct tools *tools, struct fm_job *job, struct fm_buffer *key)
+{
+	if (!fm_cache_key(&job->result.snippet, fm_job_options(job), key)) {
+		fm_buffer_free(key);
+		return false;
+	}
+	fmrt_poll(tools->thread); /* a key with much data behind it takes a while to build */
+	/* Another worker may evict it meanwhile, and this is what that worker's scan finds. */
+	const struct fm_annotation *volatile held = fm_cache_find(tools->cache, key);
+	if (!held)
+		return false;
+	fmrt_enter_safe(tools->thread);
+	answer_with(tools, job, held);
+	fmrt_leave_safe(tools->thread);
+	job->was_cached = true;
+	(void)held;
+	held = NULL;
+	return true;
+}
+
 static bool assemble(struct tools *tools, struct fm_snippet *snippet, struct fm_error *error)
 {
 	fmrt_enter_safe(tools->thread);
@@ -51,62 +101,59 @@ static bool assemble(struct tools *tools, struct fm_snippet *snippet, struct fm_
 	return assembled;
 }
 
-static bool answer_from_cache(struct tools *tools, struct fm_job *job,
-			      const struct fm_annotation *annotation, struct fm_error *error)
-{
-	/* Another worker may evict it meanwhile, and this is what that worker's scan finds. */
-	const struct fm_annotation *volatile held = annotation;
-	fmrt_enter_safe(tools->thread);
-	bool rendered = render(tools, job, held, error);
-	fmrt_leave_safe(tools->thread);
-	tools->tally->cache_hits += rendered;
-	(void)held;
-	held = NULL;
-	return rendered;
-}
-
-static bool answer_afresh(struct tools *tools, struct fm_job *job, bool has_key,
-			  struct fm_error *error)
-{
-	struct fm_annotation annotation = { 0 };
-	fmrt_enter_safe(tools->thread);
-	bool answered = fm_engine_process(tools->engine, &job->result.snippet, fm_job_options(job),
-					  &annotation, error) &&
-			render(tools, job, &annotation, error);
-	if (answered && has_key)
-		fm_cache_offer(tools->cache, &tools->key, &annotation);
-	else
-		fm_annotation_free(&annotation);
-	fmrt_leave_safe(tools->thread);
-	tools->tally->replaced_children = fm_engine_replaced_children(tools->engine);
-	return answered;
-}
-
-static bool answer(struct tools *tools, struct fm_job *job, struct fm_error *error)
+static bool run_alone(struct tools *tools, struct fm_job *job, struct fm_error *error)
 {
 	struct fm_snippet *snippet = &job->result.snippet;
+	if (snippet->assembly && !assemble(tools, snippet, error))
+		return false;
+	if (answer_from_cache(tools, job, tools->keys))
+		return true;
+	struct fm_annotation annotation = { 0 };
+	fmrt_enter_safe(tools->thread);
+	bool ran =
+		fm_engine_process(tools->engine, snippet, fm_job_options(job), &annotation, error);
+	if (ran)
+		answer_and_keep(tools, job, tools->keys, &annotation);
+	fmrt_leave_safe(tools->thread);
+	return ran;
+}
+
+/* Leaves unanswered the jobs that need a search of their own. */
+static bool run_batch(struct tools *tools, struct fm_job *jobs, struct fm_error *error)
+{
+	struct fm_job *misses[FM_MAX_BATCH];
+	struct fm_engine_job batch[FM_MAX_BATCH];
+	struct fm_annotation annotations[FM_MAX_BATCH];
+	size_t count = 0;
+	for (struct fm_job *job = jobs; job; job = job->next_waiting) {
+		if (answer_from_cache(tools, job, &tools->keys[count]))
+			continue;
+		annotations[count] = (struct fm_annotation){ 0 };
+		batch[count] = (struct fm_engine_job){ &job->result.snippet, fm_job_options(job),
+						       &annotations[count], false };
+		misses[count++] = job;
+	}
+	fmrt_enter_safe(tools->thread);
+	bool ran = !count || fm_engine_process_batch(tools->engine, batch, count, error);
+	for (size_t i = 0; i < count; i++)
+		if (batch[i].done)
+			answer_and_keep(tools, misses[i], &tools->keys[i], &annotations[i]);
+	fmrt_leave_safe(tools->thread);
+	return ran;
+}
+
+static bool run(struct tools *tools, struct fm_job *jobs, struct fm_error *error)
+{
 	if (!tools->llvm)
 		tools->llvm = fm_llvm_create();
 	if (tools->llvm && !tools->engine)
 		tools->engine = fm_engine_create(tools->llvm);
 	if (!tools->engine)
 		return fm_fail_memory(error);
-	if (snippet->assembly && !assemble(tools, snippet, error))
-		return false;
-	bool has_key = fm_cache_key(snippet, fm_job_options(job), &tools->key);
-	fmrt_poll(tools->thread); /* a key with much data behind it takes a while to build */
-	const struct fm_annotation *cached =
-		has_key ? fm_cache_find(tools->cache, &tools->key) : NULL;
-	return cached ? answer_from_cache(tools, job, cached, error)
-		      : answer_afresh(tools, job, has_key, error);
-}
-
-static void fail_job(struct fm_job *job, const struct fm_error *error)
-{
-	job->failed = true;
-	job->cause = malloc(sizeof *error);
-	if (job->cause)
-		*job->cause = *error;
+	bool ran =
+		jobs->next_waiting ? run_batch(tools, jobs, error) : run_alone(tools, jobs, error);
+	tools->tally->replaced_children = fm_engine_replaced_children(tools->engine);
+	return ran;
 }
 
 static void show_as_current(struct fm_worker_progress *current, const struct fm_snippet *snippet)
@@ -121,29 +168,40 @@ static void show_as_current(struct fm_worker_progress *current, const struct fm_
 	current->busy = true;
 }
 
-static void run_job(struct tools *tools, struct fm_job *job)
+static void count_job(struct fm_tally *tally, const struct fm_job *job)
+{
+	if (job->failed) {
+		tally->failures++;
+	} else if (job->answered) {
+		tally->by_status[job->result.status]++;
+		tally->cache_hits += job->was_cached;
+	}
+}
+
+static void take_turn(struct tools *tools, struct fm_job *jobs)
 {
 	struct fm_tally *tally = tools->tally;
 	struct fm_error error;
-	show_as_current(&tally->current, &job->result.snippet);
-	if (answer(tools, job, &error)) {
-		tally->by_status[job->result.status]++;
-	} else {
-		tally->failures++;
-		fail_job(job, &error);
+	show_as_current(&tally->current, &jobs->result.snippet);
+	bool ran = run(tools, jobs, &error);
+	struct fm_buffer *key = tools->keys;
+	for (struct fm_job *job = jobs; job; job = job->next_waiting, key++) {
+		if (!ran && !job->answered)
+			fail_job(job, &error);
+		count_job(tally, job);
+		if (key->capacity > MAX_KEPT_BUFFER)
+			fm_buffer_free(key);
 	}
 	tally->current.busy = false;
-	if (tools->key.capacity > MAX_KEPT_BUFFER)
-		fm_buffer_free(&tools->key);
 }
 
-static struct fm_job *wait_for_job(struct fm_worker *worker, struct fmrt_thread *thread,
-				   struct fm_job *finished)
+static struct fm_job *wait_for_turn(struct fm_worker *worker, struct fmrt_thread *thread,
+				    struct fm_job *last_turn)
 {
 	fmrt_enter_safe(thread);
-	struct fm_job *job = fm_pool_exchange(worker, finished);
+	struct fm_job *jobs = fm_pool_exchange(worker, last_turn);
 	fmrt_leave_safe(thread);
-	return job;
+	return jobs;
 }
 
 static void serve(struct fm_worker *worker, struct fmrt_thread *thread)
@@ -151,14 +209,15 @@ static void serve(struct fm_worker *worker, struct fmrt_thread *thread)
 	struct tools tools = { .thread = thread,
 			       .cache = worker->pool->cache,
 			       .tally = &worker->tally };
-	for (struct fm_job *job = NULL; (job = wait_for_job(worker, thread, job));)
-		run_job(&tools, job);
+	for (struct fm_job *jobs = NULL; (jobs = wait_for_turn(worker, thread, jobs));)
+		take_turn(&tools, jobs);
 	fmrt_detach(thread);
 	if (tools.engine)
 		fm_engine_destroy(tools.engine);
 	if (tools.llvm)
 		fm_llvm_destroy(tools.llvm);
-	fm_buffer_free(&tools.key);
+	for (size_t i = 0; i < FM_LENGTH(tools.keys); i++)
+		fm_buffer_free(&tools.keys[i]);
 	fm_buffer_free(&tools.draft);
 }
 
@@ -167,10 +226,12 @@ static void refuse_jobs(struct fm_worker *worker, int failure)
 {
 	struct fm_error error;
 	fm_error_set(&error, failure, "cannot attach a worker to the runtime");
-	for (struct fm_job *job = NULL; (job = fm_pool_exchange(worker, job));) {
-		fail_job(job, &error);
+	for (struct fm_job *jobs = NULL; (jobs = fm_pool_exchange(worker, jobs));) {
 		fm_pool_lock(worker->pool);
-		worker->pool->accepted--;
+		for (struct fm_job *job = jobs; job; job = job->next_waiting) {
+			fail_job(job, &error);
+			worker->pool->accepted--;
+		}
 		fm_pool_unlock(worker->pool);
 	}
 }

@@ -31,18 +31,29 @@ static bool render(void *padded_size, __attribute__((unused)) struct fm_llvm *ll
 	return true;
 }
 
-static struct fm_queue *open_queue(size_t *padded_size)
+static struct fm_queue *open_queue_with(uint64_t min_instructions, size_t *padded_size)
 {
 	struct fm_options options = fm_options_default();
+	options.min_instructions = min_instructions;
 	options.max_pages = 7;
 	struct fm_queue *queue;
 	require(fm_queue_open(pool, &options, render, padded_size, &queue, &error));
 	return queue;
 }
 
+static struct fm_queue *open_queue(size_t *padded_size)
+{
+	return open_queue_with(10000, padded_size);
+}
+
+static struct fm_queue *open_batching_queue(size_t *padded_size)
+{
+	return open_queue_with(1, padded_size);
+}
+
 static struct fm_queue *begin(unsigned workers, size_t *padded_size)
 {
-	script_runs = renders = 0;
+	script_runs = script_batches = renders = 0;
 	cores_used = 0;
 	assert_succeeds(fm_pool_create(&pool, workers, MEBIBYTE, &error));
 	return open_queue(padded_size);
@@ -295,22 +306,96 @@ TEST(a_snapshot_shows_what_is_running_and_cuts_no_character)
 	end(queue);
 }
 
+TEST(single_passes_run_in_full_batches_and_fill_the_cache)
+{
+	struct fm_queue *busy = begin(1, NULL), *queue = open_batching_queue(NULL);
+	block_a_worker(busy, 0);
+	for (unsigned i = 0; i < 128; i++)
+		submit(queue, scripted(i % 8 ? SCRIPT_OK : SCRIPT_SEARCH, i % 64));
+	post(&script_release);
+	for (unsigned i = 0; i < 128; i++)
+		expect(queue, i % 64);
+	assert_int_equal(script_batches, 2);
+	assert_int_equal(script_runs, 1 + 64);
+	assert_int_equal(snapshot().cache_hits, 64);
+	fm_queue_close(queue);
+	end(busy);
+}
+
+TEST(what_a_batch_leaves_is_shared_out_and_holds_back_no_result)
+{
+	struct fm_queue *busy = begin(2, NULL), *queue = open_batching_queue(NULL);
+	block_a_worker(busy, 0);
+	block_a_worker(busy, 1);
+	for (unsigned i = 0; i < 10; i++)
+		submit(queue, scripted(i < 8 ? SCRIPT_OK : SCRIPT_BLOCK, i));
+	post(&script_release);
+	post(&script_release);
+	expect(busy, 0);
+	expect(busy, 1);
+	await(&script_blocked);
+	await(&script_blocked);
+	for (unsigned i = 0; i < 8; i++)
+		expect(queue, i);
+	assert_int_equal(script_batches, 1);
+	assert_int_equal(snapshot().queued, 2);
+	post(&script_release);
+	post(&script_release);
+	fm_queue_close(queue);
+	end(busy);
+}
+
+/* The first job is left over by a batch whose other results use up the budget. */
+TEST(a_left_over_runs_though_its_queue_is_over_budget)
+{
+	size_t padded_size = 2 * MEBIBYTE;
+	struct fm_queue *busy = begin(1, NULL), *queue = open_batching_queue(&padded_size);
+	block_a_worker(busy, 0);
+	for (unsigned i = 0; i < 20; i++)
+		submit(queue, scripted(i ? SCRIPT_OK : SCRIPT_SEARCH, i));
+	post(&script_release);
+	for (unsigned i = 0; i < 20; i++)
+		expect(queue, i);
+	fm_queue_close(queue);
+	end(busy);
+}
+
+TEST(a_failed_batch_keeps_what_it_had_done)
+{
+	struct fm_queue *busy = begin(1, NULL), *queue = open_batching_queue(NULL);
+	block_a_worker(busy, 0);
+	submit(queue, scripted(SCRIPT_OK, 0));
+	submit(queue, scripted(SCRIPT_FAIL, 1));
+	post(&script_release);
+	expect(queue, 0);
+	assert_int_equal(take(queue, &(struct fm_result){ 0 }), FM_TAKE_FAILED);
+	assert_string_equal(error.message, "ptrace is denied");
+	fm_queue_close(queue);
+	end(busy);
+}
+
 /* Far more distinct snippets than the cache holds, some of them popular. */
 static uint64_t random_name(uint64_t *seed)
 {
 	return fm_random_below(seed, fm_random_below(seed, 2) ? 50 : 100000);
 }
 
+static struct fm_snippet random_snippet(uint64_t *seed)
+{
+	uint64_t name = random_name(seed);
+	return scripted(name % 4 ? SCRIPT_OK : SCRIPT_SEARCH, name);
+}
+
 static void *act_as_client(void *number)
 {
 	uint64_t seed = (uintptr_t)number * 1000 + setting("STRESS_SEED");
 	for (unsigned session = 0; session < 12 * setting("STRESS_SCALE"); session++) {
-		struct fm_queue *queue = open_queue(NULL);
+		struct fm_queue *queue = session % 2 ? open_queue(NULL) : open_batching_queue(NULL);
 		uint64_t to_submit = fm_random(&seed), to_expect = to_submit;
 		for (unsigned step = 0; step < 8; step++) {
 			for (uint64_t n = fm_random_below(&seed, 60); n && fm_queue_has_room(queue);
 			     n--)
-				submit(queue, scripted(SCRIPT_OK, random_name(&to_submit)));
+				submit(queue, random_snippet(&to_submit));
 			for (uint64_t n = fm_random_below(&seed, 60); n && fm_queue_depth(queue);
 			     n--)
 				expect(queue, random_name(&to_expect));
@@ -331,6 +416,8 @@ TEST(clients_come_and_go_while_the_cache_evicts)
 	for (size_t i = 0; i < FM_LENGTH(clients); i++)
 		join(clients[i]);
 	assert_true(snapshot().cache_hits > 1000 && script_runs > 4000);
+	while (snapshot().queued) /* a closed queue's last turn may still be running */
+		linger();
 	end(idle);
 }
 
@@ -349,6 +436,10 @@ int main(void)
 		cmocka_unit_test(a_newcomer_does_not_wait_for_a_backlog),
 		cmocka_unit_test(closing_waits_for_no_snippet_and_renders_no_more),
 		cmocka_unit_test(a_snapshot_shows_what_is_running_and_cuts_no_character),
+		cmocka_unit_test(single_passes_run_in_full_batches_and_fill_the_cache),
+		cmocka_unit_test(what_a_batch_leaves_is_shared_out_and_holds_back_no_result),
+		cmocka_unit_test(a_left_over_runs_though_its_queue_is_over_budget),
+		cmocka_unit_test(a_failed_batch_keeps_what_it_had_done),
 		cmocka_unit_test(clients_come_and_go_while_the_cache_evicts),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
 #include "runtime/tests/support.h"
 
 sem_t script_blocked, script_release;
-atomic_uint script_runs;
+atomic_uint script_runs, script_batches;
 
 struct fm_llvm {
 	char unused;
@@ -71,4 +71,26 @@ bool fm_engine_process(struct fm_engine *engine, const struct fm_snippet *snippe
 	return fm_annotation_conclude(annotation, script == SCRIPT_TRAP ? FM_TRAP : FM_OK, error,
 				      "%s/%u", snippet->code.data + 1,
 				      (unsigned)options->max_pages);
+}
+
+bool fm_engine_suits_batch(const struct fm_snippet *snippet, const struct fm_options *options)
+{
+	return snippet->operation == FM_ANNOTATE && fm_batch_suits(options);
+}
+
+bool fm_engine_process_batch(struct fm_engine *engine, struct fm_engine_job *jobs, size_t count,
+			     struct fm_error *error)
+{
+	require(count > 0 && count <= FM_MAX_BATCH);
+	script_batches++;
+	for (struct fm_engine_job *job = jobs; job < jobs + count; job++) {
+		require(fm_engine_suits_batch(job->snippet, job->options));
+		enum script script = (uint8_t)job->snippet->code.data[0];
+		if (script == SCRIPT_BLOCK || script == SCRIPT_SEARCH)
+			continue;
+		if (!fm_engine_process(engine, job->snippet, job->options, job->annotation, error))
+			return false;
+		job->done = true;
+	}
+	return true;
 }

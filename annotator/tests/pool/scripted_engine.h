@@ -8,7 +8,8 @@
 
 enum script {
 	SCRIPT_OK,
-	SCRIPT_BLOCK, /* posts script_blocked, waits for script_release, then reads the options */
+	SCRIPT_BLOCK,  /* posts script_blocked, waits for script_release, then reads the options */
+	SCRIPT_SEARCH, /* like SCRIPT_OK, but a batch leaves it undone, as it does SCRIPT_BLOCK */
 	SCRIPT_TRAP,
 	SCRIPT_VARY,
 	SCRIPT_KILL_CHILD,
@@ -16,4 +17,4 @@ enum script {
 };
 
 extern sem_t script_blocked, script_release;
-extern atomic_uint script_runs;
+extern atomic_uint script_runs, script_batches;
