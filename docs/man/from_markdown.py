@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Prints a page of the manual as a man page, so that both have one source.
+"""Prints pages of the manual as one man page, so that both have one source.
 
-usage: from_markdown.py VERSION NAME.SECTION SUMMARY PAGE
+usage: from_markdown.py VERSION NAME.SECTION SUMMARY PAGE...
 
 General converters keep tables, whose long cells are unreadable in 80 columns. Here a row becomes
 a tagged paragraph.
@@ -13,6 +13,8 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+MAN_PAGES = ["faultmap.1", "libfaultmap.3", "faultmap-formats.5", "faultmap-protocol.7"]
 
 
 def literal(text: str) -> str:
@@ -38,7 +40,23 @@ def table(rows: list[str]) -> Iterator[str]:
         yield from [".TP", prose(tag), "\n.br\n".join(map(prose, values))]
 
 
-def convert(markdown: str) -> Iterator[str]:
+def heading(line: str, alone: bool) -> str:
+    """A page that is alone has no use for its title, so its headings move up a level."""
+    marks, title = line.split(" ", 1)
+    level = len(marks) - alone
+    if level > 1:
+        return ".SS " + prose(title)
+    return ".SH " + (prose(title.upper()) if level else "DESCRIPTION")
+
+
+def text_line(line: str) -> str:
+    item = re.match(r" *(?:-|(\d+\.)) (.*)", line)
+    if not item:
+        return prose(line.strip())
+    return (f".IP {item[1]} 4\n" if item[1] else ".IP \\(bu 2\n") + prose(item[2])
+
+
+def convert(markdown: str, alone: bool) -> Iterator[str]:
     after_heading = True
     for match in re.finditer(r"^```(?s:.*?)^```|^#.*|(?:^(?!```).+\n?)+", markdown, re.MULTILINE):
         block = match[0]
@@ -47,28 +65,25 @@ def convert(markdown: str) -> Iterator[str]:
         after_heading = block.startswith("#")
         if block.startswith("```"):
             yield from [*paragraph, ".RS 4", ".EX", *map(literal, lines[1:-1]), ".EE", ".RE"]
-        elif block.startswith("###"):
-            yield ".SS " + prose(block.lstrip("# "))
-        elif block.startswith("##"):
-            yield ".SH " + prose(block.lstrip("# ").upper())
         elif block.startswith("#"):
-            yield ".SH DESCRIPTION"
+            yield heading(block, alone)
         elif block.startswith("|"):
             yield from table(lines)
         else:
-            yield from [] if block.startswith("- ") else paragraph
-            for line in lines:
-                yield ".IP \\(bu 2\n" + prose(line[2:]) if line[:2] == "- " else prose(line.strip())
+            text = [text_line(line) for line in lines]
+            yield from text if text[0].startswith(".IP") else paragraph + text
 
 
-def main(version: str, file_name: str, summary: str, page: str) -> None:
+def main(version: str, file_name: str, summary: str, *pages: str) -> None:
     name, section = file_name.rsplit(".", 1)
-    changed = float(os.environ.get("SOURCE_DATE_EPOCH", os.path.getmtime(page)))
+    changed = float(os.environ.get("SOURCE_DATE_EPOCH", max(map(os.path.getmtime, pages))))
     date = time.strftime("%Y-%m-%d", time.gmtime(changed))
     print(f'.TH {name.upper()} {section} {date} "faultmap {version}"', ".ad l", sep="\n")
     print(".SH NAME", rf"{name} \- {summary}", sep="\n")
-    print(*convert(Path(page).read_text(encoding="utf-8")), sep="\n")
-    print(".SH SEE ALSO", ".BR faultmap (1),", ".BR libfaultmap (3)", sep="\n")
+    for page in pages:
+        print(*convert(Path(page).read_text(encoding="utf-8"), len(pages) == 1), sep="\n")
+    others = (".BR {} ({})".format(*other.split(".")) for other in MAN_PAGES if other != file_name)
+    print(".SH SEE ALSO", ",\n".join(others), sep="\n")
 
 
 if __name__ == "__main__":
