@@ -25,12 +25,43 @@ static bool obstruct(struct fm_body *body, const struct fm_listing_line *line, c
 	return fm_fail_memory(error);
 }
 
+/* No assembler writes these, and LLVM reads them otherwise than the CPU does. */
+static bool has_irregular_prefixes(const ZydisDecodedInstruction *info)
+{
+	unsigned repeats = 0, segments = 0;
+	bool mandatory = false, narrow = info->attributes & ZYDIS_ATTRIB_HAS_ADDRESSSIZE;
+	for (unsigned i = 0; i < info->raw.prefix_count; i++) {
+		uint8_t prefix = info->raw.prefixes[i].value;
+		bool is_rex = prefix >> 4 == 4, is_repeat = (prefix | 1) == 0xf3;
+		if (is_rex ? i + 1 < info->raw.prefix_count : mandatory)
+			return true;
+		mandatory = is_repeat && info->raw.prefixes[i].type == ZYDIS_PREFIX_TYPE_MANDATORY;
+		repeats += is_repeat && !mandatory;
+		segments += (prefix & 0xe7) == 0x26 || (prefix | 1) == 0x65;
+	}
+	bool is_string = info->meta.category == ZYDIS_CATEGORY_STRINGOP;
+	return repeats + mandatory > 1 || segments > 1 ||
+	       (narrow && (is_string ? segments : repeats));
+}
+
+static bool has_irregular_address(const char *text, const ZydisDecodedInstruction *info)
+{
+	bool short_offset = info->address_width == 32 && info->raw.disp.size &&
+			    !(info->attributes & ZYDIS_ATTRIB_HAS_MODRM);
+	return short_offset || strstr(text, "(,%riz") || strstr(text, "(,%eiz") ||
+	       (strstr(text, "prefetchit") && !strstr(text, "(%rip)"));
+}
+
 static const char *refusal(const struct fm_listing_line *line, const ZydisDecodedInstruction *info)
 {
 	if (line->unknown)
 		return "is not an instruction that LLVM decodes";
 	if (fm_is_branch(info))
 		return "is a branch, which llvm-exegesis rejects or removes with the whole body";
+	if (has_irregular_prefixes(info))
+		return "has prefixes that LLVM would drop or reorder";
+	if (has_irregular_address(line->text, info))
+		return "has an address that llvm-exegesis rejects";
 	if (info->mnemonic == ZYDIS_MNEMONIC_WRPKRU || info->mnemonic == ZYDIS_MNEMONIC_XRSTOR ||
 	    info->mnemonic == ZYDIS_MNEMONIC_XRSTOR64)
 		return "can lock llvm-exegesis out of its own page";
@@ -76,7 +107,8 @@ static bool is_no_op(const struct fm_instruction *instruction)
 }
 
 /* Whether the difference is one of encoding that no listing shows. A negative immediate that
- * shrinks is not: LLVM prints the long form of some without a sign. */
+ * shrinks shows, as LLVM prints some long ones without a sign; so does an x87 opcode's direction.
+ */
 static bool is_equivalent(const struct fm_instruction *given,
 			  const struct fm_instruction *generated)
 {
@@ -86,7 +118,8 @@ static bool is_equivalent(const struct fm_instruction *given,
 		return true;
 	bool shrinks = given->info.raw.imm[0].size != generated->info.raw.imm[0].size &&
 		       given->info.raw.imm[0].value.s < 0;
-	return !shrinks && same_operation(given, generated, false);
+	return !shrinks && given->info.meta.isa_ext != ZYDIS_ISA_EXT_X87 &&
+	       same_operation(given, generated, false);
 }
 
 static bool note_respelling(const struct comparison *comparison, struct fm_error *error)
@@ -104,6 +137,14 @@ static bool note_respelling(const struct comparison *comparison, struct fm_error
 	return fm_array_push(&comparison->body->respellings, respelling) || fm_fail_memory(error);
 }
 
+static bool loses_prefix(const ZydisDecodedInstruction *given,
+			 const ZydisDecodedInstruction *generated)
+{
+	return (given->operand_width == 16) != (generated->operand_width == 16) ||
+	       ((given->attributes ^ generated->attributes) &
+		(ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS));
+}
+
 /* The last word is LLVM's: some opcodes are aliases, such as vpcmpb $0 and vpcmpeqb. */
 static bool compare_text(const struct comparison *comparison, struct fm_error *error)
 {
@@ -112,9 +153,10 @@ static bool compare_text(const struct comparison *comparison, struct fm_error *e
 			    comparison->generated.info.length, &listing, error))
 		return false;
 	const char *text = listing.lines.items[0].text;
-	if (strcmp(text, comparison->line->text) == 0 &&
-	    comparison->given.info.operand_width == comparison->generated.info.operand_width)
-		return true;
+	if (strcmp(text, comparison->line->text) == 0)
+		return !loses_prefix(&comparison->given.info, &comparison->generated.info) ||
+		       obstruct(comparison->body, comparison->line,
+				"has a prefix that LLVM would drop", "", error);
 	return note_respelling(comparison, error) &&
 	       obstruct(comparison->body, comparison->line,
 			"would be changed by llvm-exegesis into ", text, error);

@@ -59,11 +59,6 @@ static void put_address(struct fm_buffer *out, const char *text, size_t length)
 	const char *comma = memchr(text, ',', length);
 	if (comma && (strncmp(comma, ",%riz", 5) == 0 || strncmp(comma, ",%eiz", 5) == 0))
 		length = (size_t)(comma - text);
-	if (!length) {
-		if (!out->size || !isdigit((unsigned char)out->data[out->size - 1]))
-			fm_buffer_text(out, "0");
-		return;
-	}
 	fm_buffer_text(out, "(");
 	for (size_t i = 0; i < length; i++) {
 		if (i && text[i] == 'd' && isdigit((unsigned char)text[i - 1]))
