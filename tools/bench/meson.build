@@ -3,3 +3,4 @@ round_trip = declare_dependency(
   dependencies: snippets,
 )
 executable('daemon-bench', 'daemon_bench.c', dependencies: round_trip)
+executable('record-bench', 'record_bench.c', dependencies: snippets)
