@@ -7,6 +7,8 @@
 
 /* The kernel's default vm.max_map_count allows no more. */
 enum { MOST_MAPPINGS = 65530 };
+/* Each piece has a fill of its own, so a short line could ask for gigabytes. */
+enum { MOST_FILL_BYTES = 64 << 20 };
 
 struct named_memory {
 	uint64_t size;
@@ -139,7 +141,8 @@ static int compare_cuts(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static bool add_pieces(struct named_memory *memory, struct fm_state *state, struct fm_error *error)
+static bool add_pieces(struct named_memory *memory, struct fm_state *state, size_t *fill_bytes,
+		       struct fm_error *error)
 {
 	struct fm_memory whole = { memory->size, (uint8_t *)memory->fill.data, memory->fill.size };
 	FM_AUTO_FREE uint8_t *fill = malloc(whole.fill_size);
@@ -153,6 +156,9 @@ static bool add_pieces(struct named_memory *memory, struct fm_state *state, stru
 		if (!size)
 			continue;
 		size_t fill_size = FM_MIN(size, whole.fill_size);
+		*fill_bytes += fill_size;
+		if (*fill_bytes > MOST_FILL_BYTES)
+			return fm_fail(error, "mappings: too many sizes for so long a fill");
 		fm_memory_expand(&whole, start, fill, fill_size);
 		if (!fm_state_add_memory(state, size, fill, fill_size, error))
 			return false;
@@ -185,8 +191,8 @@ static bool read_layout(const json_t *record, struct fm_state *state, struct fm_
 	if (!read_each(&layout, record, "memory", read_memory, error) ||
 	    !read_each(&layout, record, "mappings", read_view, error))
 		return false;
-	for (size_t i = 0; i < layout.memories.count; i++)
-		if (!add_pieces(&layout.memories.items[i], state, error))
+	for (size_t i = 0, fill_bytes = 0; i < layout.memories.count; i++)
+		if (!add_pieces(&layout.memories.items[i], state, &fill_bytes, error))
 			return false;
 	for (size_t i = 0; i < layout.views.count; i++) {
 		const struct view *view = &layout.views.items[i];

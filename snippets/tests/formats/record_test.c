@@ -1,4 +1,6 @@
 /* Records are stored for years, so their bytes are spelt out here. */
+#include <inttypes.h>
+
 #include "snippets/formats/json.h"
 #include "snippets/tests/formats/fixture.h"
 
@@ -113,6 +115,20 @@ TEST(a_bad_record_names_its_field)
 		assert_fails(read_record(cases[i][0]), cases[i][1]);
 }
 
+TEST(a_short_record_cannot_take_gigabytes)
+{
+	const uint64_t fill_size = 256 << 10;
+	FM_AUTO_BUFFER struct fm_buffer text = { 0 };
+	fm_buffer_printf(&text,
+			 "{'memory':[{'name':'m','size':'0x40000000','fill':'%0*d'}],'mappings':[",
+			 (int)(2 * fill_size), 0);
+	for (uint64_t i = 1; i < 300; i++)
+		fm_buffer_printf(&text, "{'address':%" PRIu64 ",'size':%" PRIu64 ",'memory':'m'},",
+				 i << 32, i * fill_size);
+	fm_buffer_text(&text, "{'address':0}]}");
+	assert_fails(read_record(text.data), "mappings: too many sizes for so long a fill");
+}
+
 TEST(any_bytes_make_a_valid_string)
 {
 	fm_buffer_truncate(&out, 0);
@@ -154,6 +170,7 @@ int main(void)
 		cmocka_unit_test(records_may_be_written_by_hand),
 		cmocka_unit_test(a_mapping_shows_the_start_of_its_memory_or_repeats_it),
 		cmocka_unit_test(a_bad_record_names_its_field),
+		cmocka_unit_test(a_short_record_cannot_take_gigabytes),
 		cmocka_unit_test(any_bytes_make_a_valid_string),
 		cmocka_unit_test(gematria_gets_signed_registers_and_32_bit_fills),
 		cmocka_unit_test(tools_get_only_states_that_were_made_for_them),
