@@ -2,7 +2,7 @@
 
 #include <sys/timerfd.h>
 
-#include "annotator/pool/clock.h"
+#include "snippets/base/clock.h"
 
 enum { NEVER = 0, LONG_AGO = 1 };
 

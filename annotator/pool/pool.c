@@ -1,6 +1,6 @@
 /* Starts, wakes and counts the workers. */
-#include "annotator/pool/clock.h"
 #include "annotator/pool/internal.h"
+#include "snippets/base/clock.h"
 
 /* A default mutex reports no errors. */
 void fm_pool_lock(struct fm_pool *pool)

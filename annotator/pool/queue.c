@@ -1,9 +1,9 @@
 /* One submitter's jobs: their order, their limits, and when to wake the submitter. */
 #include "annotator/engine/engine.h"
 #include "annotator/pool/bell.h"
-#include "annotator/pool/clock.h"
 #include "annotator/pool/footprint.h"
 #include "annotator/pool/internal.h"
+#include "snippets/base/clock.h"
 
 enum {
 	/* Enough to feed the workers while the submitter sleeps. It is results behind a slow

@@ -1,7 +1,7 @@
 #include "annotator/pool/scheduler.h"
 
-#include "annotator/pool/clock.h"
 #include "snippets/base/attributes.h"
+#include "snippets/base/clock.h"
 
 #define SLOW_TURN (50 * FM_MILLISECOND)
 

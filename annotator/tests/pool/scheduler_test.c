@@ -1,6 +1,6 @@
 /* Simulates clients and workers on a clock of its own. */
-#include "annotator/pool/clock.h"
 #include "annotator/pool/scheduler.h"
+#include "snippets/base/clock.h"
 #include "snippets/tests/unit.h"
 
 #define TICK (FM_MILLISECOND / 10)
