@@ -98,6 +98,22 @@ static void wait_until_stopped(const struct fmrt_thread *thread)
 	__atomic_store_n(&stopper_sleeps, false, __ATOMIC_SEQ_CST);
 }
 
+/* Parking is a read-modify-write, so it needs no barrier, and a thread that is polling parks in
+ * less time than a barrier takes. */
+static bool all_park_at_once(const struct fmrt_member *self)
+{
+	int spins = 0;
+	for (const struct fmrt_member *member = fmrt_first_member(); member;
+	     member = member->next) {
+		while (member != self && !(load(&member->thread.requests_) & FMRT_PARKED_)) {
+			if (load(&member->thread.depth_) || ++spins > SPINS_BEFORE_SLEEP)
+				return false;
+			fmrt_cpu_relax();
+		}
+	}
+	return true;
+}
+
 int fmrt_stop_world(void)
 {
 	int error = fmrt_lock_world();
@@ -108,7 +124,7 @@ int fmrt_stop_world(void)
 		if (member != self)
 			__atomic_fetch_or(&member->thread.requests_, FMRT_STOP_, __ATOMIC_SEQ_CST);
 	error = fmrt_arm_guard_page();
-	if (!error)
+	if (!error && !all_park_at_once(self))
 		error = fmrt_heavy_barrier();
 	if (error) {
 		(void)fmrt_resume_world();

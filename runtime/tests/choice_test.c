@@ -82,9 +82,20 @@ TEST(without_either_it_takes_fences)
 	assert_int_equal(in_child(lose_the_helper_page_too), 0);
 }
 
+static void *block_in_region(void *blocked)
+{
+	fmrt_enter_safe(attach());
+	post(blocked);
+	(void)pause();
+	return NULL;
+}
+
 static void lose_the_barrier_later(void)
 {
-	require(fmrt_init(FMRT_BACKEND_AUTO) == 0);
+	sem_t blocked;
+	require(fmrt_init(FMRT_BACKEND_AUTO) == 0 && sem_init(&blocked, 0, 0) == 0);
+	start(block_in_region, &blocked);
+	await(&blocked);
 	deny(SYS_membarrier);
 	deny(SYS_mprotect);
 	require(fmrt_stop_world() == (fmrt_backend_in_use() == FMRT_BACKEND_FENCE ? 0 : EPERM));
