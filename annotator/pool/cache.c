@@ -9,7 +9,8 @@
 #include "annotator/pool/footprint.h"
 
 enum {
-	BYTES_PER_BUCKET = 1024,
+	/* Few enough that most buckets are empty, as each entry in a chain costs a cache miss. */
+	BYTES_PER_BUCKET = 256,
 	MAX_BUCKETS = 1 << 24,
 	/* One stop of the world frees a batch: this share of the capacity, up to a limit. */
 	BATCHES_PER_CACHE = 16,
