@@ -328,7 +328,7 @@ TEST(what_a_batch_leaves_is_shared_out_and_holds_back_no_result)
 	block_a_worker(busy, 0);
 	block_a_worker(busy, 1);
 	for (unsigned i = 0; i < 10; i++)
-		submit(queue, scripted(i < 8 ? SCRIPT_OK : SCRIPT_BLOCK, i));
+		submit(queue, scripted(i < 8 ? SCRIPT_OK : SCRIPT_MEET, i));
 	post(&script_release);
 	post(&script_release);
 	expect(busy, 0);
@@ -424,6 +424,7 @@ TEST(clients_come_and_go_while_the_cache_evicts)
 int main(void)
 {
 	require(sem_init(&script_blocked, 0, 0) == 0 && sem_init(&script_release, 0, 0) == 0);
+	require(pthread_barrier_init(&script_meeting, NULL, 2) == 0);
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(results_keep_their_order_and_duplicates_hit_the_cache),
 		cmocka_unit_test(what_varies_runs_every_time),

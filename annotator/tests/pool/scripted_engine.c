@@ -3,6 +3,7 @@
 #include "annotator/engine/engine.h"
 #include "runtime/tests/support.h"
 
+pthread_barrier_t script_meeting;
 sem_t script_blocked, script_release;
 atomic_uint script_runs, script_batches;
 
@@ -62,7 +63,9 @@ bool fm_engine_process(struct fm_engine *engine, const struct fm_snippet *snippe
 	enum script script = (uint8_t)snippet->code.data[0];
 	if (script == SCRIPT_FAIL)
 		return fm_fail(error, "ptrace is denied");
-	if (script == SCRIPT_BLOCK) {
+	if (script == SCRIPT_MEET)
+		(void)pthread_barrier_wait(&script_meeting);
+	if (script == SCRIPT_BLOCK || script == SCRIPT_MEET) {
 		post(&script_blocked);
 		await(&script_release);
 	}
@@ -86,7 +89,7 @@ bool fm_engine_process_batch(struct fm_engine *engine, struct fm_engine_job *job
 	for (struct fm_engine_job *job = jobs; job < jobs + count; job++) {
 		require(fm_engine_suits_batch(job->snippet, job->options));
 		enum script script = (uint8_t)job->snippet->code.data[0];
-		if (script == SCRIPT_BLOCK || script == SCRIPT_SEARCH)
+		if (script == SCRIPT_BLOCK || script == SCRIPT_MEET || script == SCRIPT_SEARCH)
 			continue;
 		if (!fm_engine_process(engine, job->snippet, job->options, job->annotation, error))
 			return false;
