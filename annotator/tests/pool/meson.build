@@ -19,3 +19,7 @@ foreach sanitizer, sanitized_runtime : sanitized_runtimes
       suite: 'pool', protocol: 'tap', timeout: 120, env: sanitizer_environments[sanitizer])
   endforeach
 endforeach
+
+if get_option('benchmarks').allowed()
+  executable('pool-bench', 'overhead_bench.c', 'scripted_engine.c', dependencies: annotator)
+endif
