@@ -4,6 +4,7 @@ install_subdir('.', exclude_directories: 'man', exclude_files: 'meson.build',
 from_markdown = find_program('man/from_markdown.py')
 foreach name, page : {
   'faultmap-protocol.7': ['requests to the faultmap daemon, and its answers', 'protocol.md'],
+  'libfaultmap-runtime.3': ['barriers, safe regions, safepoints and conservative scanning', 'runtime.md'],
 }
   custom_target(name,
     input: page[1],

@@ -23,6 +23,7 @@ runtime = declare_dependency(
 runtime_exports = meson.current_source_dir() / 'src/exports.map'
 runtime_library = shared_library('faultmap-runtime',
   link_whole: runtime_objects,
+  include_directories: runtime_include,
   # Never unloaded, since it leaves a signal handler and a thread destructor behind.
   link_args: ['-Wl,--version-script=' + runtime_exports, '-Wl,-z,nodelete'],
   link_depends: runtime_exports,
