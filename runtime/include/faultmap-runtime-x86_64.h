@@ -41,6 +41,7 @@ enum {
 
 /* Stores the callee-saved registers and the stack pointer. It claims to destroy all the others, as
  * a call would, so that the compiler keeps each live value in those seven or on the stack. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it */
 FMRT_INLINE void fmrt_save_registers_(uint64_t registers[FMRT_REGISTER_COUNT])
 {
 	__asm__ volatile("movq %%rbx, 3*8(%0)\n\t"

@@ -106,10 +106,9 @@ static void *live_many_lives(void *argument)
 TEST(every_stop_finds_the_books_balanced_and_the_tokens_held)
 {
 	pthread_t threads[THREADS];
-	for (unsigned short i = 0; i < THREADS; i++) {
-		actors[i] =
-			(struct actor){ .seed = { 1, i, (unsigned short)setting("STRESS_SEED") } };
-	}
+	unsigned short seed = (unsigned short)setting("STRESS_SEED");
+	for (size_t i = 0; i < THREADS; i++)
+		actors[i] = (struct actor){ .seed = { 1, (unsigned short)i, seed } };
 	for (size_t i = 0; i < THREADS; i++)
 		threads[i] = start(live_many_lives, &actors[i]);
 	unsigned asked = 0;
