@@ -3,6 +3,9 @@
 
 #include "snippets/types/snippet.h"
 
+/* In the order of enum fm_operation, ended by NULL. */
+extern const char *const fm_operation_names[];
+
 /* Fills a snippet of which the caller has set the index, default id and default operation.
  * Reads no file and assembles nothing. A bad line sets the problem; false means no memory. */
 bool fm_request_read(const char *line, size_t size, const struct fm_options *batch,

@@ -1,0 +1,23 @@
+/* Machine code in hex, as people and programs write it. */
+#pragma once
+
+#include "snippets/base/buffer.h"
+#include "snippets/base/error.h"
+#include "snippets/llvm/span.h"
+
+/* Fills an empty buffer, which stays empty unless the text is hex for 1 byte to 64 KiB. */
+bool fm_hex_read(struct fm_span text, struct fm_buffer *code, struct fm_error *error);
+
+/* The same, and then fails unless the code is whole instructions. */
+bool fm_hex_read_code(struct fm_span text, struct fm_buffer *code, struct fm_error *error);
+
+/* How surely a text was meant as code, from least to most. */
+enum fm_likeness {
+	FM_LIKE_TEXT,
+	FM_LIKE_NUMBER,
+	FM_LIKE_EITHER,  /* "90" is a number, and whole instructions too */
+	FM_LIKE_DAMAGED, /* "488b0", "488b0g" or "488b" */
+	FM_LIKE_CODE,
+};
+
+enum fm_likeness fm_hex_likeness(struct fm_span text);

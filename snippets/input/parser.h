@@ -1,0 +1,55 @@
+/* What the reader shares with the parser of each format. */
+#pragma once
+
+#include "snippets/input/feed.h"
+#include "snippets/input/settings.h"
+#include "snippets/llvm/llvm.h"
+
+/* The file, pipe or flag that is being read. */
+struct fm_origin {
+	const char *name;
+	bool is_flag;
+	bool is_finished; /* whatever it may still hold */
+	struct fm_feed feed;
+	const struct fm_input_settings *settings;
+	const struct fm_options *options;
+	enum fm_operation operation;
+	struct fm_llvm *llvm;
+};
+
+struct fm_parser {
+	size_t state_size; /* it starts zeroed */
+	enum fm_read (*next)(void *state, struct fm_origin *origin, struct fm_snippet *snippet,
+			     struct fm_error *error);
+	void (*finish)(void *state); /* may be NULL */
+};
+
+extern const struct fm_parser fm_table_parser;
+extern const struct fm_parser fm_json_parser;
+extern const struct fm_parser fm_assembly_parser;
+extern const struct fm_parser fm_binary_parser;
+extern const struct fm_parser fm_raw_parser;
+extern const struct fm_parser fm_hex_flag_parser;
+
+/* Sets the id to "NAME:LINE", or to the name alone for a flag or for line 0. */
+bool fm_origin_name(const struct fm_origin *origin, uint64_t line, struct fm_snippet *snippet,
+		    struct fm_error *error);
+
+/* Makes the error the snippet's problem, after its place. If the system rather than the input is at
+ * fault, the read fails instead. */
+enum fm_read fm_origin_refuse(const struct fm_origin *origin, uint64_t line,
+			      struct fm_snippet *snippet, struct fm_error *error);
+
+/* The same for all that is left of the origin. */
+enum fm_read fm_origin_abandon(struct fm_origin *origin, uint64_t line, struct fm_snippet *snippet,
+			       struct fm_error *error);
+
+/* Shows the next line that is not idle. One past the limit comes back as a refused snippet, which
+ * the caller knows by its problem. */
+enum fm_read fm_origin_line(struct fm_origin *origin, struct fm_span *line,
+			    struct fm_snippet *snippet, struct fm_error *error);
+
+static inline enum fm_read fm_read_result(bool succeeded)
+{
+	return succeeded ? FM_READ_SNIPPET : FM_READ_FAILED;
+}

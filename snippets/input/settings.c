@@ -1,0 +1,138 @@
+#include "snippets/input/settings.h"
+
+#include <fnmatch.h>
+
+#include "snippets/base/number.h"
+#include "snippets/input/encoding.h"
+#include "snippets/input/reader.h"
+
+static const char *const format_names[] = {
+	"auto", "hex", "csv", "tsv", "jsonl", "asm", "elf", "raw", NULL,
+};
+
+static void free_globs(struct fm_globs *globs)
+{
+	for (size_t i = 0; i < globs->patterns.count; i++)
+		free(globs->patterns.items[i]);
+	fm_array_free(&globs->patterns);
+}
+
+void fm_input_settings_free(struct fm_input_settings *settings)
+{
+	free(settings->column);
+	free(settings->encoding);
+	free_globs(&settings->symbols);
+	free_globs(&settings->sections);
+	fm_buffer_free(&settings->spelling);
+}
+
+bool fm_globs_match(const struct fm_globs *globs, const char *name)
+{
+	for (size_t i = 0; i < globs->patterns.count; i++)
+		if (fnmatch(globs->patterns.items[i], name, 0) == 0)
+			return true;
+	return !globs->patterns.count;
+}
+
+static struct fm_input_settings *note(struct fm_reader *reader, const char *name, const char *value)
+{
+	struct fm_input_settings *settings = fm_reader_own_settings(reader);
+	fm_buffer_printf(&settings->spelling, "%s %zu %s\n", name, strlen(value), value);
+	return settings;
+}
+
+static bool replace_text(char **text, const char *value, struct fm_error *error)
+{
+	free(*text);
+	*text = strdup(value);
+	return *text || fm_fail_memory(error);
+}
+
+static bool add_glob(struct fm_globs *globs, const char *value, struct fm_error *error)
+{
+	char *pattern = strdup(value);
+	if (pattern && fm_array_push(&globs->patterns, pattern))
+		return true;
+	free(pattern);
+	return fm_fail_memory(error);
+}
+
+static bool set_format(struct fm_reader *reader, const char *value, struct fm_error *error)
+{
+	return fm_parse_choice(value, format_names, &note(reader, "input-format", value)->format,
+			       error);
+}
+
+static bool set_syntax(struct fm_reader *reader, const char *value, struct fm_error *error)
+{
+	return fm_parse_choice(value, fm_syntax_names, &note(reader, "syntax", value)->syntax,
+			       error);
+}
+
+static bool set_column(struct fm_reader *reader, const char *value, struct fm_error *error)
+{
+	if (!*value)
+		return fm_fail(error, "give a column's name, or its number from 1");
+	return replace_text(&note(reader, "column", value)->column, value, error);
+}
+
+static bool set_encoding(struct fm_reader *reader, const char *value, struct fm_error *error)
+{
+	FM_CLEANUP(fm_decoder_close) struct fm_decoder trial = { 0 };
+	return fm_decoder_open(&trial, value, error) &&
+	       replace_text(&note(reader, "encoding", value)->encoding, value, error);
+}
+
+static bool set_symbol(struct fm_reader *reader, const char *value, struct fm_error *error)
+{
+	return add_glob(&note(reader, "symbol", value)->symbols, value, error);
+}
+
+static bool set_section(struct fm_reader *reader, const char *value, struct fm_error *error)
+{
+	return add_glob(&note(reader, "section", value)->sections, value, error);
+}
+
+static bool set_range(struct fm_reader *reader, const char *value, struct fm_error *error)
+{
+	size_t split = strcspn(value, "-:");
+	if (!value[split])
+		return fm_fail(error, "'%.64s' is not START-END", value);
+	FM_AUTO_FREE char *first = strndup(value, split);
+	if (!first)
+		return fm_fail_memory(error);
+	const char *second = value + split + 1;
+	uint64_t start = 0;
+	uint64_t end = UINT64_MAX;
+	if ((*first && !fm_parse_number(first, 0, UINT64_MAX, &start, error)) ||
+	    (*second && !fm_parse_number(second, 0, UINT64_MAX, &end, error)))
+		return false;
+	if (end <= start)
+		return fm_fail(error, "'%.64s' does not end after it starts", value);
+	struct fm_input_settings *settings = note(reader, "range", value);
+	settings->range_start = start;
+	settings->range_end = end;
+	return true;
+}
+
+static bool set_unique(struct fm_reader *reader, const char *value, struct fm_error *error)
+{
+	unsigned choice;
+	if (!fm_parse_choice(value, FM_WORDS("false", "true"), &choice, error))
+		return false;
+	note(reader, "unique", value)->unique = choice;
+	return true;
+}
+
+const struct fm_reader_setting fm_reader_settings[] = {
+	{ "input-format", "FORMAT", "auto (default), hex, csv, tsv, jsonl, asm, elf or raw",
+	  set_format },
+	{ "column", "NAME", "the table's column of hex, by name or by number from 1", set_column },
+	{ "encoding", "NAME", "of text that is not Unicode, such as CP1251 or GBK", set_encoding },
+	{ "syntax", "SYNTAX", "of assembly: auto (default), att or intel", set_syntax },
+	{ "symbol", "GLOB", "take only the blocks of these functions", set_symbol },
+	{ "section", "GLOB", "take only the blocks of these sections", set_section },
+	{ "range", "START-END", "take only the blocks that start at these addresses", set_range },
+	{ "unique", NULL, "drop an input whose code came before", set_unique },
+	{ 0 },
+};

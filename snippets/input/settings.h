@@ -1,0 +1,49 @@
+/* What the user has said about how to read. */
+#pragma once
+
+#include "snippets/base/array.h"
+#include "snippets/base/buffer.h"
+#include "snippets/llvm/syntax.h"
+
+enum fm_input_format {
+	FM_INPUT_AUTO,
+	FM_INPUT_HEX,
+	FM_INPUT_CSV,
+	FM_INPUT_TSV,
+	FM_INPUT_JSONL,
+	FM_INPUT_ASM,
+	FM_INPUT_ELF,
+	FM_INPUT_RAW,
+};
+
+struct fm_globs {
+	FM_ARRAY(char *) patterns;
+};
+
+/* Zeroed settings are the defaults. */
+struct fm_input_settings {
+	enum fm_input_format format;
+	enum fm_syntax syntax;
+	char *column;
+	char *encoding;
+	struct fm_globs symbols;
+	struct fm_globs sections;
+	uint64_t range_start;
+	uint64_t range_end; /* 0 for none */
+	bool unique;
+	struct fm_buffer spelling; /* every setting as it was given, for the fingerprint */
+};
+
+struct fm_reader;
+
+struct fm_input_settings *fm_reader_own_settings(struct fm_reader *reader);
+void fm_input_settings_free(struct fm_input_settings *settings);
+
+/* With no patterns, everything matches. */
+bool fm_globs_match(const struct fm_globs *globs, const char *name);
+
+static inline bool fm_selects_blocks(const struct fm_input_settings *settings)
+{
+	return settings->symbols.patterns.count || settings->sections.patterns.count ||
+	       settings->range_end;
+}

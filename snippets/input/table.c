@@ -1,0 +1,219 @@
+/* Lines of hex, and tables with a column of it. */
+#include "snippets/input/hex.h"
+#include "snippets/input/layout.h"
+#include "snippets/input/parser.h"
+
+struct table {
+	bool is_laid_out;
+	bool has_header;
+	struct fm_layout layout;
+	struct fm_cells header;
+	FM_ARRAY(char *) names; /* of the columns so far, no two alike */
+	size_t id_column;
+	struct fm_cells cells;
+	struct fm_buffer mended;
+};
+
+/* So that naming the columns of a huge row takes no time to speak of. */
+enum { MOST_COLUMNS = 4096 };
+
+static void finish(void *state)
+{
+	struct table *table = state;
+	for (size_t i = 0; i < table->names.count; i++)
+		free(table->names.items[i]);
+	free(table->names.items);
+	fm_cells_free(&table->header);
+	fm_cells_free(&table->cells);
+	fm_buffer_free(&table->mended);
+}
+
+static bool is_taken(const struct table *table, const char *name)
+{
+	for (size_t i = 0; i < table->names.count; i++)
+		if (strcmp(table->names.items[i], name) == 0)
+			return true;
+	return false;
+}
+
+/* A column with no name goes by its number, and a repeated name gets the number added. */
+static bool name_columns(struct table *table, size_t count, struct fm_error *error)
+{
+	if (count > MOST_COLUMNS)
+		return fm_fail(error, "%zu columns are past the limit of %d", count, MOST_COLUMNS);
+	while (table->names.count < count) {
+		size_t number = table->names.count + 1;
+		struct fm_buffer name = { 0 };
+		fm_buffer_text(&name, fm_cell(&table->header, number - 1).at);
+		while (!name.failed && (!name.size || is_taken(table, name.data)))
+			fm_buffer_printf(&name, "%s%zu", name.size ? "_" : "", number);
+		if (name.failed || !fm_array_push(&table->names, name.data)) {
+			fm_buffer_free(&name);
+			return fm_fail_memory(error);
+		}
+	}
+	return true;
+}
+
+/* Splits a row again if it is not plain ASCII, once it has been made UTF-8. */
+static bool mend_row(struct table *table, struct fm_span row, char separator,
+		     struct fm_cells *cells, struct fm_error *error)
+{
+	if (!fm_is_plain_ascii(row)) {
+		fm_buffer_truncate(&table->mended, 0);
+		if (!fm_mend_text(row, &table->mended, error))
+			return false;
+		row = fm_span_of(table->mended.data, table->mended.size);
+		fm_cells_take(cells, &row, separator);
+	}
+	return !cells->text.failed || fm_fail_memory(error);
+}
+
+static bool read_header(struct table *table, struct fm_span rest, struct fm_error *error)
+{
+	const char *start = rest.at;
+	char separator = table->layout.separator;
+	fm_cells_take(&table->header, &rest, separator);
+	if (!mend_row(table, (struct fm_span){ start, rest.at }, separator, &table->header, error))
+		return false;
+	table->has_header = true;
+	for (size_t i = table->header.ends.count; i-- > 0;)
+		if (i != table->layout.code_column && fm_span_is(fm_cell(&table->header, i), "id"))
+			table->id_column = i;
+	return true;
+}
+
+static bool lay_out(struct table *table, struct fm_origin *origin, struct fm_error *error)
+{
+	struct fm_layout *layout = &table->layout;
+	struct fm_span sample;
+	fm_feed_sample(&origin->feed, &sample);
+	table->is_laid_out = true;
+	table->id_column = SIZE_MAX;
+	if (!fm_layout_find(layout, sample, origin->settings))
+		return fm_fail_memory(error);
+	fm_feed_consume(&origin->feed, layout->header ? layout->header : layout->body);
+	if (*layout->doubt.message && (layout->body_rows || layout->header)) {
+		*error = layout->doubt;
+		return false;
+	}
+	if (layout->header &&
+	    !read_header(table, (struct fm_span){ layout->header, sample.end }, error))
+		return false;
+	fm_feed_consume(&origin->feed, layout->body);
+	return true;
+}
+
+/* Where the first rows had one cell, a later one may still have more. */
+static char separator_of(const struct fm_layout *layout, struct fm_span line)
+{
+	if (layout->separator || layout->is_whole_line)
+		return layout->separator;
+	size_t first = strcspn(line.at, FM_SEPARATORS "#\n");
+	bool has_one = first < fm_span_size(line) && fm_is_among(line.at[first], FM_SEPARATORS);
+	return (char)(has_one && !fm_is_byte_list(line) ? line.at[first] : '\0');
+}
+
+static bool add_columns(struct table *table, struct fm_snippet *snippet, struct fm_error *error)
+{
+	const struct fm_cells *cells = &table->cells;
+	size_t count = FM_MAX(cells->ends.count, table->header.ends.count);
+	if (!name_columns(table, count, error))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		struct fm_span cell = fm_cell(cells, i);
+		if (i == table->layout.code_column || i == table->id_column ||
+		    (fm_span_empty(cell) && fm_span_empty(fm_cell(&table->header, i))))
+			continue;
+		if (!fm_snippet_add_column(snippet, table->names.items[i], cell.at, error))
+			return false;
+	}
+	return true;
+}
+
+/* What follows "90 # nop, twice" is more of the comment. */
+static bool ends_in_comment(const struct table *table, struct fm_span code)
+{
+	return !table->has_header && !table->layout.code_column && strpbrk(code.at, "#/");
+}
+
+static bool read_row(struct table *table, struct fm_snippet *snippet, struct fm_error *error)
+{
+	const struct fm_layout *layout = &table->layout;
+	struct fm_span code = fm_cell(&table->cells, layout->code_column);
+	struct fm_span id = fm_cell(&table->cells, table->id_column);
+	if (!fm_span_empty(id) && !(snippet->id = strdup(id.at)))
+		return fm_fail_memory(error);
+	if (!ends_in_comment(table, code) && !add_columns(table, snippet, error))
+		return false;
+	if (layout->code_column >= table->cells.ends.count)
+		return fm_fail(error, "no code: the row has no column %zu",
+			       layout->code_column + 1);
+	if (!layout->is_assembly || fm_span_empty(code))
+		return fm_hex_read_code(code, &snippet->code, error);
+	snippet->assembly = strdup(code.at);
+	return snippet->assembly || fm_fail_memory(error);
+}
+
+/* As when files are joined end to end. */
+static bool repeats_header(const struct table *table)
+{
+	const struct fm_buffer *header = &table->header.text;
+	return table->has_header && table->cells.text.size == header->size &&
+	       memcmp(table->cells.text.data, header->data, header->size) == 0;
+}
+
+/* Splits the next row, which a quoted cell may carry over several lines. */
+static enum fm_read take_row(struct table *table, struct fm_feed *feed, char separator,
+			     struct fm_span *row, struct fm_error *error)
+{
+	for (;;) {
+		struct fm_span rest = *row = fm_feed_text(feed);
+		if (fm_span_size(rest) > FM_MAX_LINE_SIZE)
+			rest.end = rest.at + FM_MAX_LINE_SIZE + 1;
+		enum fm_split split = fm_cells_take(&table->cells, &rest, separator);
+		if (split != FM_SPLIT_UNFINISHED || feed->ended || rest.end < row->end) {
+			row->end = rest.at;
+			return FM_READ_READY;
+		}
+		enum fm_read step = fm_feed_read(feed, error);
+		if (step != FM_READ_READY)
+			return step;
+	}
+}
+
+static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippet *snippet,
+			 struct fm_error *error)
+{
+	struct table *table = state;
+	struct fm_feed *feed = &origin->feed;
+	if (!table->is_laid_out && !lay_out(table, origin, error))
+		return fm_origin_abandon(origin, feed->line, snippet, error);
+	for (;;) {
+		struct fm_span row;
+		enum fm_read step = fm_origin_line(origin, &row, snippet, error);
+		if (step != FM_READ_READY || snippet->problem)
+			return step;
+		char separator = separator_of(&table->layout, row);
+		step = take_row(table, feed, separator, &row, error);
+		if (step != FM_READ_READY)
+			return step;
+
+		uint64_t line = feed->line;
+		if (fm_span_empty(row)) {
+			fm_feed_skip_line(feed);
+			fm_error_set(error, 0, "a quote opens a cell and nothing closes it");
+			return fm_origin_refuse(origin, line, snippet, error);
+		}
+		fm_feed_consume(feed, row.end);
+		if (!mend_row(table, row, separator, &table->cells, error))
+			return fm_origin_refuse(origin, line, snippet, error);
+		if (fm_cells_are_idle(&table->cells) || repeats_header(table))
+			continue;
+		if (!read_row(table, snippet, error))
+			return fm_origin_refuse(origin, line, snippet, error);
+		return fm_read_result(snippet->id || fm_origin_name(origin, line, snippet, error));
+	}
+}
+
+const struct fm_parser fm_table_parser = { sizeof(struct table), next, finish };
