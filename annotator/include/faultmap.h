@@ -99,6 +99,9 @@ void faultmap_options_free(struct faultmap_options *options);
 /* As on the command line: ("set", "rdi=0x20000"). The error does not repeat the name. */
 bool faultmap_options_set(struct faultmap_options *options, const char *name, const char *value,
 			  struct faultmap_error *error);
+/* The values of timeout and max-pages. */
+void faultmap_options_limits(const struct faultmap_options *options, uint64_t *timeout_ms,
+			     uint64_t *max_pages);
 /* A string of hex digits that, within one version, is the same for equal options. */
 bool faultmap_options_fingerprint(const struct faultmap_options *options,
 				  char fingerprint[FAULTMAP_FINGERPRINT_SIZE],
@@ -134,6 +137,7 @@ struct faultmap_input *faultmap_input_from_problem(uint64_t index, const char *i
 void faultmap_input_free(struct faultmap_input *input);
 
 uint64_t faultmap_input_index(const struct faultmap_input *input);
+const char *faultmap_input_id(const struct faultmap_input *input);
 enum faultmap_operation faultmap_input_operation(const struct faultmap_input *input);
 /* NULL unless the input is already known to be bad. */
 const char *faultmap_input_problem(const struct faultmap_input *input);
@@ -184,7 +188,8 @@ bool faultmap_reader_add_hex(struct faultmap_reader *reader, const char *hex,
 bool faultmap_reader_add_assembly(struct faultmap_reader *reader, const char *text,
 				  struct faultmap_error *error);
 
-/* Gives the caller the next input, good or bad. Indexes count from 0. */
+/* Gives the caller the next input, good or bad, but never a request for the status. Indexes count
+ * from 0. */
 enum faultmap_step faultmap_reader_next(struct faultmap_reader *reader,
 					struct faultmap_input **input,
 					struct faultmap_error *error);

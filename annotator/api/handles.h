@@ -1,0 +1,38 @@
+/* What is behind the public handles that more than one file opens. */
+#pragma once
+
+#include "annotator/api/errors.h"
+#include "annotator/pool/pool.h"
+
+struct faultmap_options {
+	struct fm_options options;
+};
+
+struct faultmap_input {
+	struct fm_snippet snippet;
+};
+
+/* The output is the text, and the file is the record when that differs from the text. Without
+ * FAULTMAP_KEEP_STATE only a failure has an annotation, which holds only its message. */
+struct faultmap_result {
+	struct fm_result result;
+	bool text_is_record;
+};
+
+struct faultmap_pool {
+	struct fm_pool *pool;
+};
+
+/* The options behind a handle, or the defaults for NULL. */
+const struct fm_options *fm_options_of(const struct faultmap_options *handle);
+
+/* Zeroed. */
+static inline void *fm_allocate_handle(size_t size, struct faultmap_error *error)
+{
+	void *handle = malloc(size);
+	if (!handle) {
+		fm_export_no_memory(error);
+		return NULL;
+	}
+	return memset(handle, 0, size);
+}

@@ -1,0 +1,176 @@
+#include <poll.h>
+
+#include "annotator/api/handles.h"
+#include "snippets/formats/format.h"
+
+enum { ALL_KEEPS = FAULTMAP_KEEP_RECORD | FAULTMAP_KEEP_STATE };
+
+/* Travels in the renderer's context pointer itself, since a snippet may still be running when its
+ * stream is freed. */
+union rendering {
+	struct {
+		uint16_t format;
+		uint16_t keep;
+	};
+	void *context;
+};
+
+struct faultmap_stream {
+	struct fm_queue *queue;
+	struct fm_options options;
+	enum faultmap_format format;
+};
+
+static bool keep_annotation(const struct fm_annotation *annotation, bool with_state,
+			    struct fm_result *result, struct fm_error *error)
+{
+	if (!with_state && !annotation->message)
+		return true;
+	result->annotation = calloc(1, sizeof *result->annotation);
+	if (!result->annotation)
+		return fm_fail_memory(error);
+	if (with_state)
+		return fm_annotation_copy(result->annotation, annotation, error);
+	return fm_annotation_conclude(result->annotation, annotation->status, error, "%s",
+				      annotation->message);
+}
+
+static bool render(void *context, struct fm_llvm *llvm, const struct fm_annotation *annotation,
+		   struct fm_result *result, struct fm_error *error)
+{
+	union rendering how = { .context = context };
+	if (!fm_format_write(how.format, llvm, &result->snippet, annotation, &result->output,
+			     error))
+		return false;
+	if ((how.keep & FAULTMAP_KEEP_RECORD) && how.format != FM_FORMAT_JSONL &&
+	    !fm_format_write(FM_FORMAT_JSONL, llvm, &result->snippet, annotation, &result->file,
+			     error))
+		return false;
+	return keep_annotation(annotation, how.keep & FAULTMAP_KEEP_STATE, result, error);
+}
+
+struct faultmap_stream *faultmap_stream_create(struct faultmap_pool *pool,
+					       const struct faultmap_options *options,
+					       enum faultmap_format format, unsigned keep,
+					       struct faultmap_error *error)
+{
+	if (!faultmap_format_name(format) || (keep & ~(unsigned)ALL_KEEPS)) {
+		fm_export_failure(error, 0,
+				  "this version of the library has no such format or flag");
+		return NULL;
+	}
+	struct faultmap_stream *stream = fm_allocate_handle(sizeof *stream, error);
+	if (!stream)
+		return NULL;
+	stream->format = format;
+	union rendering how = { .context = NULL };
+	how.format = (uint16_t)format;
+	how.keep = (uint16_t)keep;
+	struct fm_error cause;
+	if (fm_options_copy(&stream->options, fm_options_of(options), &cause) &&
+	    fm_queue_open(pool->pool, &stream->options, render, how.context, &stream->queue,
+			  &cause))
+		return stream;
+	fm_options_free(&stream->options);
+	free(stream);
+	fm_export_error(error, &cause);
+	return NULL;
+}
+
+void faultmap_stream_free(struct faultmap_stream *stream)
+{
+	if (!stream)
+		return;
+	fm_queue_close(stream->queue);
+	fm_options_free(&stream->options);
+	free(stream);
+}
+
+bool faultmap_stream_has_room(const struct faultmap_stream *stream)
+{
+	return fm_queue_has_room(stream->queue);
+}
+
+size_t faultmap_stream_depth(const struct faultmap_stream *stream)
+{
+	return fm_queue_depth(stream->queue);
+}
+
+int faultmap_stream_descriptor(const struct faultmap_stream *stream)
+{
+	return fm_queue_descriptor(stream->queue);
+}
+
+bool faultmap_stream_submit(struct faultmap_stream *stream, struct faultmap_input *input,
+			    struct faultmap_error *error)
+{
+	struct fm_error cause;
+	bool submitted = fm_queue_has_room(stream->queue)
+				 ? fm_queue_submit(stream->queue, &input->snippet, &cause) ||
+					   fm_export_error(error, &cause)
+				 : fm_export_failure(error, EAGAIN, "the stream is full");
+	faultmap_input_free(input);
+	return submitted;
+}
+
+enum faultmap_step faultmap_stream_take(struct faultmap_stream *stream,
+					struct faultmap_result **result,
+					struct faultmap_error *error)
+{
+	*result = NULL;
+	if (!fm_queue_depth(stream->queue))
+		return FAULTMAP_STEP_END;
+	struct faultmap_result *next = fm_allocate_handle(sizeof *next, error);
+	if (!next)
+		return FAULTMAP_STEP_FAILED;
+	struct fm_error cause;
+	enum fm_take take = fm_queue_take(stream->queue, &next->result, &cause);
+	if (take == FM_TAKE_RESULT) {
+		next->text_is_record = stream->format == FAULTMAP_FORMAT_JSONL;
+		*result = next;
+		return FAULTMAP_STEP_READY;
+	}
+	faultmap_result_free(next);
+	if (take == FM_TAKE_NONE_READY)
+		return FAULTMAP_STEP_WAIT;
+	fm_export_error(error, &cause);
+	return FAULTMAP_STEP_FAILED;
+}
+
+static struct faultmap_result *await_result(struct faultmap_stream *stream,
+					    struct faultmap_error *error)
+{
+	struct faultmap_result *result;
+	while (faultmap_stream_take(stream, &result, error) == FAULTMAP_STEP_WAIT) {
+		struct pollfd awaited = { faultmap_stream_descriptor(stream), POLLIN, 0 };
+		if (poll(&awaited, 1, -1) < 0 && errno != EINTR) {
+			fm_export_failure(error, errno, "cannot wait for the result");
+			break;
+		}
+	}
+	return result;
+}
+
+struct faultmap_result *faultmap_run(struct faultmap_pool *pool,
+				     const struct faultmap_options *options,
+				     struct faultmap_input *input, struct faultmap_error *error)
+{
+	struct faultmap_stream *stream = faultmap_stream_create(
+		pool, options, FAULTMAP_FORMAT_JSONL, FAULTMAP_KEEP_STATE, error);
+	if (!stream) {
+		faultmap_input_free(input);
+		return NULL;
+	}
+	struct faultmap_result *result =
+		faultmap_stream_submit(stream, input, error) ? await_result(stream, error) : NULL;
+	faultmap_stream_free(stream);
+	return result;
+}
+
+struct faultmap_result *faultmap_annotate(struct faultmap_pool *pool,
+					  const struct faultmap_options *options, const void *code,
+					  size_t size, struct faultmap_error *error)
+{
+	struct faultmap_input *input = faultmap_input_from_code(0, "arg:1", code, size, error);
+	return input ? faultmap_run(pool, options, input, error) : NULL;
+}
