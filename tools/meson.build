@@ -1,6 +1,11 @@
 command_sources = []
 subdir('daemon')
 subdir('command')
+faultmap = executable('faultmap',
+  link_whole: command_library,
+  dependencies: libfaultmap_static,
+  install: true,
+)
 subdir('packaging')
 if not get_option('benchmarks').disabled()
   subdir('bench')

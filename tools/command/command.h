@@ -65,6 +65,14 @@ bool fm_flag_choice(const struct fm_arguments *arguments, const char *name,
 struct faultmap_options *fm_options_from_flags(const struct fm_arguments *arguments);
 /* A pool as FM_POOL_FLAGS ask, for the caller to free. */
 struct faultmap_pool *fm_pool_from_flags(const struct fm_arguments *arguments);
+/* A reader of the operands, --hex and --asm in their order, for the caller to free. Unless it is
+ * NULL, the input format is that which holds when no flag gives one. */
+struct faultmap_reader *fm_reader_from_flags(const struct fm_arguments *arguments,
+					     const struct faultmap_options *options,
+					     enum faultmap_operation operation,
+					     const char *input_format);
+/* Whether no source is named, which means standard input. */
+bool fm_reads_input_by_default(const struct fm_arguments *arguments);
 
 /* clang-format off */
 #define FM_POOL_FLAGS \

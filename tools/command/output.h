@@ -11,6 +11,7 @@ struct fm_output {
 	bool is_file; /* a regular one, opened by its path and locked */
 	bool created;
 	bool started;
+	bool failed;   /* a write did, and every later flush fails without a second message */
 	uint64_t size; /* of what is written; set it before the start to keep that much of a file */
 	struct fm_buffer pending;
 };
@@ -29,3 +30,7 @@ void fm_output_close(struct fm_output *output);
 
 /* Makes or replaces a file, which appears whole or not at all. */
 bool fm_write_whole_file(const char *path, const void *bytes, size_t size);
+/* The same, but silent: errno has the cause. A durable file is whole after a power cut too. */
+bool fm_replace_file(const char *path, const void *bytes, size_t size, bool durable);
+/* Silent too. Waits for a descriptor that does not block. */
+bool fm_write_all(int descriptor, const void *bytes, size_t size);

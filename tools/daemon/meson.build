@@ -1,0 +1,13 @@
+command_sources += files(
+  'access.c',
+  'answer.c',
+  'connection.c',
+  'hello.c',
+  'inbox.c',
+  'listener.c',
+  'outbox.c',
+  'remote.c',
+  'requests.c',
+  'serve.c',
+  'server.c',
+)

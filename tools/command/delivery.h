@@ -1,0 +1,19 @@
+/* Puts each outcome where its format wants it: the output, a folder, or standard error. */
+#pragma once
+
+#include "tools/command/backend.h"
+#include "tools/command/journal.h"
+
+struct fm_delivery {
+	const struct fm_plan *plan;
+	struct fm_journal *journal;
+	struct fm_buffer path; /* of the latest snippet file */
+};
+
+/* Makes the plan's folder, if it has one. */
+bool fm_delivery_open(struct fm_delivery *delivery, const struct fm_plan *plan,
+		      struct fm_journal *journal);
+void fm_delivery_close(struct fm_delivery *delivery);
+
+bool fm_deliver(struct fm_delivery *delivery, const struct fm_outcome *outcome);
+bool fm_delivery_finish(struct fm_delivery *delivery);

@@ -1,0 +1,226 @@
+#include "tools/command/journal.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "tools/command/clock.h"
+#include "tools/command/messages.h"
+
+/* Checkpoints take a hundredth of the time, however slow the disk, within these bounds. */
+#define CHECKPOINT_SHARE 0.01
+#define SHORTEST_INTERVAL 0.1
+#define LONGEST_INTERVAL 30.0
+
+enum { CHUNK_SIZE = 64 * 1024 };
+
+static bool describe_flags(struct fm_journal *journal, const struct fm_plan *plan)
+{
+	struct fm_buffer *flags = &journal->flags;
+	fm_buffer_text(flags, "");
+	for (size_t i = 0; i < plan->arguments->all.count; i++) {
+		const struct fm_argument *flag = &plan->arguments->all.items[i];
+		if (flag->kind != FM_LIBRARY_OPTION && flag->kind != FM_READER_SETTING)
+			continue;
+		fm_buffer_printf(flags, "%s--%s=", flags->size ? " " : "", flag->name);
+		fm_escape(flags, flag->value, true);
+	}
+	fm_buffer_text(&journal->folder_name, "");
+	fm_escape(&journal->folder_name, plan->folder ? plan->folder : "", true);
+	return (!flags->failed && !journal->folder_name.failed) || fm_complain_memory();
+}
+
+static bool describe_run(struct fm_journal *journal, const struct fm_plan *plan,
+			 struct faultmap_reader *reader, const char *cpu)
+{
+	struct faultmap_error error;
+	if (!faultmap_options_fingerprint(plan->options, journal->options_hash, &error))
+		return fm_complain_of(&error);
+	if (!faultmap_reader_fingerprint(reader, journal->input_hash, &error) && plan->resumes)
+		return fm_complain("--resume: %s", error.message);
+	if (!describe_flags(journal, plan))
+		return false;
+	journal->manifest = (struct fm_manifest){
+		.traits = {
+			[FM_TRAIT_VERSION] = faultmap_version(),
+			[FM_TRAIT_COMMAND] = plan->arguments->subcommand->name,
+			[FM_TRAIT_FORMAT] = faultmap_format_name(plan->format),
+			[FM_TRAIT_OPTIONS] = journal->options_hash,
+			[FM_TRAIT_INPUT] = journal->input_hash,
+			[FM_TRAIT_CPU] = cpu,
+			[FM_TRAIT_FOLDER] = journal->folder_name.data,
+		},
+		.flags = journal->flags.data,
+		.shard = plan->shard,
+	};
+	return true;
+}
+
+/* Also brings the running hash to where the earlier run left it. */
+static bool check_kept_output(struct fm_journal *journal, const struct fm_manifest *earlier,
+			      const char *preface)
+{
+	char chunk[CHUNK_SIZE];
+	for (uint64_t offset = 0; offset < earlier->size;) {
+		ssize_t got = pread(journal->output->descriptor, chunk,
+				    FM_MIN(sizeof chunk, earlier->size - offset), (off_t)offset);
+		if (got < 0)
+			return fm_complain_errno("%s", preface);
+		if (got == 0)
+			return fm_complain("%s: it has %" PRIu64
+					   " bytes, and its manifest says %" PRIu64,
+					   preface, offset, earlier->size);
+		XXH3_64bits_update(journal->hash, chunk, (size_t)got);
+		offset += (uint64_t)got;
+	}
+	return XXH3_64bits_digest(journal->hash) == earlier->hash ||
+	       fm_complain("%s: it has changed since it was written", preface);
+}
+
+static bool adopt(struct fm_journal *journal, const struct fm_manifest *earlier,
+		  const char *preface)
+{
+	struct fm_manifest *own = &journal->manifest;
+	if (!fm_manifest_agrees(earlier, own, FM_TRAIT_FOLDER, preface))
+		return false;
+	if (earlier->shard.number != own->shard.number || earlier->shard.count != own->shard.count)
+		return fm_complain("%s: it is shard %" PRIu64 "/%" PRIu64 ", not %" PRIu64
+				   "/%" PRIu64,
+				   preface, earlier->shard.number, earlier->shard.count,
+				   own->shard.number, own->shard.count);
+	if (!check_kept_output(journal, earlier, preface))
+		return false;
+	own->tally = earlier->tally;
+	own->finished = earlier->finished;
+	own->size = journal->output->size = earlier->size;
+	return true;
+}
+
+static bool resume(struct fm_journal *journal)
+{
+	const struct fm_output *output = journal->output;
+	if (output->created)
+		return true;
+	FM_AUTO_BUFFER struct fm_buffer preface = { 0 };
+	fm_buffer_printf(&preface, "cannot resume %s", output->path);
+	if (preface.failed)
+		return fm_complain_memory();
+
+	FM_CLEANUP(fm_manifest_free) struct fm_manifest earlier = { 0 };
+	enum fm_manifest_state state = fm_manifest_read(&earlier, journal->path);
+	if (state != FM_MANIFEST_ABSENT)
+		return state == FM_MANIFEST_READ && adopt(journal, &earlier, preface.data);
+	struct stat about;
+	if (fstat(output->descriptor, &about) < 0)
+		return fm_complain_errno("%s", preface.data);
+	return about.st_size == 0 || fm_complain("%s: there is no %s", preface.data, journal->path);
+}
+
+bool fm_journal_open(struct fm_journal *journal, struct fm_output *output,
+		     const struct fm_plan *plan, struct faultmap_reader *reader, const char *cpu)
+{
+	*journal = (struct fm_journal){
+		.output = output,
+		.required = plan->resumes || plan->shard.count > 1,
+		.durable = plan->resumes,
+		.folder = -1,
+	};
+	if (!output->is_file)
+		return !plan->resumes ||
+		       fm_complain_usage(plan->arguments, "--resume needs -o with a regular file");
+	journal->hash = XXH3_createState();
+	if (!journal->hash || XXH3_64bits_reset(journal->hash) != XXH_OK)
+		return fm_complain_memory();
+	journal->path = fm_manifest_path(output->path);
+	return journal->path && describe_run(journal, plan, reader, cpu) &&
+	       (!plan->resumes || resume(journal));
+}
+
+void fm_journal_close(struct fm_journal *journal)
+{
+	free(journal->path);
+	XXH3_freeState(journal->hash);
+	fm_buffer_free(&journal->flags);
+	fm_buffer_free(&journal->folder_name);
+}
+
+static bool save(struct fm_journal *journal)
+{
+	double start = fm_now();
+	if (journal->durable && (fdatasync(journal->output->descriptor) < 0 ||
+				 (journal->folder >= 0 && syncfs(journal->folder) < 0))) {
+		journal->output->failed = true;
+		return fm_complain_errno("cannot write to %s", journal->output->path);
+	}
+	journal->manifest.hash = XXH3_64bits_digest(journal->hash);
+	if (!fm_manifest_write(&journal->manifest, journal->path, journal->durable)) {
+		/* A file may be writable in a folder that is not. */
+		bool can_go_on = !journal->required && (errno == EACCES || errno == ENAMETOOLONG);
+		fm_say(errno, can_go_on ? "going on without %s" : "cannot write to %s",
+		       journal->path);
+		free(journal->path);
+		journal->path = NULL;
+		return can_go_on;
+	}
+	double end = fm_now();
+	double interval = FM_MAX((end - start) / CHECKPOINT_SHARE, SHORTEST_INTERVAL);
+	journal->next_checkpoint = end + FM_MIN(interval, LONGEST_INTERVAL);
+	return true;
+}
+
+/* Only now that the run has proved itself do we give up what the file held. The manifest goes
+ * first, so that an old one never describes new contents. */
+static bool begin(struct fm_journal *journal)
+{
+	if (!journal->begun)
+		journal->begun =
+			(!journal->path || save(journal)) && fm_output_flush(journal->output);
+	return journal->begun;
+}
+
+static void note(struct fm_journal *journal, const char *text, size_t size)
+{
+	journal->manifest.size += size;
+	if (journal->path && size)
+		XXH3_64bits_update(journal->hash, text, size);
+}
+
+bool fm_journal_add(struct fm_journal *journal, enum faultmap_status status, const char *separator,
+		    const char *text, size_t size)
+{
+	if (!begin(journal))
+		return false;
+	fm_tally_add(&journal->manifest.tally, status, 1);
+	if (!size)
+		return true;
+	note(journal, separator, strlen(separator));
+	note(journal, text, size);
+	/* Added directly, so that it is never flushed apart from the text. */
+	fm_buffer_text(&journal->output->pending, separator);
+	return fm_output_write(journal->output, text, size);
+}
+
+bool fm_journal_has_text(const struct fm_journal *journal)
+{
+	return journal->manifest.size;
+}
+
+bool fm_journal_flush(struct fm_journal *journal, bool force)
+{
+	if (!journal->begun)
+		return true;
+	if (!fm_output_flush(journal->output))
+		return false;
+	return !journal->path || (!force && fm_now() < journal->next_checkpoint) || save(journal);
+}
+
+bool fm_journal_finish(struct fm_journal *journal, const char *closing)
+{
+	if (!begin(journal))
+		return false;
+	note(journal, closing, strlen(closing));
+	if (!fm_output_write(journal->output, closing, strlen(closing)) ||
+	    !fm_output_finish(journal->output))
+		return false;
+	journal->manifest.finished = true;
+	return !journal->path || save(journal);
+}

@@ -1,0 +1,173 @@
+#include "tools/command/manifest.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "tools/command/output.h"
+
+enum { MANIFEST_VERSION = 1, HASH_DIGITS = 16 };
+
+static const struct {
+	const char *key;
+	const char *noun;
+} traits[FM_TRAIT_COUNT] = {
+	[FM_TRAIT_VERSION] = { "faultmap", "faultmap" },
+	[FM_TRAIT_COMMAND] = { "command", "the command" },
+	[FM_TRAIT_FORMAT] = { "format", "the format" },
+	[FM_TRAIT_OPTIONS] = { "options_hash", "the options" },
+	[FM_TRAIT_INPUT] = { "input_hash", "the input" },
+	[FM_TRAIT_CPU] = { "cpu", "the CPU model" },
+	[FM_TRAIT_FOLDER] = { "output_dir", "the output folder" },
+};
+
+char *fm_manifest_path(const char *output_path)
+{
+	/* It belongs beside the file, not beside a link such as /dev/stdout. */
+	struct stat about;
+	bool is_link = lstat(output_path, &about) == 0 && S_ISLNK(about.st_mode);
+	FM_AUTO_FREE char *target = is_link ? realpath(output_path, NULL) : NULL;
+	char *path;
+	if (asprintf(&path, "%s" FM_MANIFEST_SUFFIX, target ? target : output_path) >= 0)
+		return path;
+	(void)fm_complain_memory();
+	return NULL;
+}
+
+static bool unpack_tally(struct fm_tally *tally, const json_t *statuses, json_int_t count)
+{
+	for (enum faultmap_status status = 0; faultmap_status_name(status); status++) {
+		json_t *number = json_object_get(statuses, faultmap_status_name(status));
+		fm_tally_add(tally, status, (uint64_t)json_integer_value(number));
+	}
+	return count >= 0 && tally->count == (uint64_t)count;
+}
+
+static bool unpack(struct fm_manifest *manifest)
+{
+	for (size_t i = 0; i < FM_TRAIT_COUNT; i++) {
+		manifest->traits[i] =
+			json_string_value(json_object_get(manifest->document, traits[i].key));
+		if (!manifest->traits[i])
+			return false;
+	}
+	json_int_t shard, shards, count, size;
+	json_t *statuses;
+	const char *hash;
+	int finished;
+	if (json_unpack(manifest->document, "{ss sI sI sI so sI ss sb}", "options",
+			&manifest->flags, "shard", &shard, "shards", &shards, "count", &count,
+			"statuses", &statuses, "bytes", &size, "output_hash", &hash, "finished",
+			&finished) < 0)
+		return false;
+	char *hash_end;
+	manifest->hash = strtoull(hash, &hash_end, 16);
+	manifest->shard = (struct fm_shard){ (uint64_t)shard, (uint64_t)shards };
+	manifest->size = (uint64_t)size;
+	manifest->finished = finished;
+	return hash_end == hash + HASH_DIGITS && shard >= 0 && shard < shards && size >= 0 &&
+	       unpack_tally(&manifest->tally, statuses, count);
+}
+
+static bool parse(struct fm_manifest *manifest, FILE *file, const char *path)
+{
+	json_error_t error;
+	manifest->document = json_loadf(file, 0, &error);
+	if (ferror(file))
+		return fm_complain_errno("cannot read %s", path);
+	if (!manifest->document)
+		return fm_complain("%s:%d: not a manifest: %s", path, error.line, error.text);
+	json_int_t version = json_integer_value(json_object_get(manifest->document, "manifest"));
+	if (version && version != MANIFEST_VERSION)
+		return fm_complain("%s has version %lld, and this faultmap reads only version %d",
+				   path, version, MANIFEST_VERSION);
+	return (version && unpack(manifest)) ||
+	       fm_complain("%s is not a manifest: a field is missing or wrong", path);
+}
+
+enum fm_manifest_state fm_manifest_read(struct fm_manifest *manifest, const char *path)
+{
+	*manifest = (struct fm_manifest){ 0 };
+	FILE *file = fopen(path, "re");
+	if (!file) {
+		if (errno == ENOENT)
+			return FM_MANIFEST_ABSENT;
+		fm_say(errno, "cannot read %s", path);
+		return FM_MANIFEST_UNUSABLE;
+	}
+	bool parsed = parse(manifest, file, path);
+	(void)fclose(file);
+	return parsed ? FM_MANIFEST_READ : FM_MANIFEST_UNUSABLE;
+}
+
+void fm_manifest_free(struct fm_manifest *manifest)
+{
+	json_decref(manifest->document);
+	manifest->document = NULL;
+}
+
+static json_t *pack_statuses(const struct fm_tally *tally)
+{
+	json_t *statuses = json_object();
+	for (enum faultmap_status status = 0; faultmap_status_name(status); status++) {
+		json_int_t count = (json_int_t)tally->by_status[status];
+		if (count && json_object_set_new(statuses, faultmap_status_name(status),
+						 json_integer(count)) < 0) {
+			json_decref(statuses);
+			return NULL;
+		}
+	}
+	return statuses;
+}
+
+static char *dump(const struct fm_manifest *manifest)
+{
+	char hash[HASH_DIGITS + 1];
+	(void)snprintf(hash, sizeof hash, "%016" PRIx64, manifest->hash);
+	json_auto_t *document = json_pack(
+		"{si sb sI so sI ss sI sI ss}", "manifest", MANIFEST_VERSION, "finished",
+		manifest->finished, "count", (json_int_t)manifest->tally.count, "statuses",
+		pack_statuses(&manifest->tally), "bytes", (json_int_t)manifest->size, "output_hash",
+		hash, "shard", (json_int_t)manifest->shard.number, "shards",
+		(json_int_t)manifest->shard.count, "options", manifest->flags);
+	for (size_t i = 0; i < FM_TRAIT_COUNT; i++)
+		if (json_object_set_new(document, traits[i].key, json_string(manifest->traits[i])) <
+		    0)
+			return NULL;
+	return json_dumps(document, JSON_INDENT(2));
+}
+
+bool fm_manifest_write(const struct fm_manifest *manifest, const char *path, bool durable)
+{
+	FM_AUTO_FREE char *text = dump(manifest);
+	if (!text) {
+		errno = ENOMEM;
+		return false;
+	}
+	size_t size = strlen(text);
+	text[size++] = '\n';
+	return fm_replace_file(path, text, size, durable);
+}
+
+bool fm_manifest_agrees(const struct fm_manifest *manifest, const struct fm_manifest *expected,
+			enum fm_trait last, const char *preface)
+{
+	for (enum fm_trait i = 0; i <= last; i++) {
+		if (strcmp(manifest->traits[i], expected->traits[i]) == 0)
+			continue;
+		bool same_flags = strcmp(manifest->flags, expected->flags) == 0;
+		/* Reader settings are part of the input's hash, but the user thinks of options. */
+		if (i == FM_TRAIT_OPTIONS || (i == FM_TRAIT_INPUT && !same_flags))
+			return fm_complain("%s: it was written with %s '%s', not '%s'", preface,
+					   i == FM_TRAIT_INPUT ? "another input, or the options"
+							       : traits[i].noun,
+					   manifest->flags, expected->flags);
+		if (i == FM_TRAIT_INPUT)
+			return fm_complain(
+				"%s: it was written from an input with other names or contents",
+				preface);
+		return fm_complain("%s: it was written with %s '%s', not '%s'", preface,
+				   traits[i].noun, manifest->traits[i], expected->traits[i]);
+	}
+	return true;
+}

@@ -1,0 +1,52 @@
+/* The file beside an output that says which run wrote it, and how far that run got. */
+#pragma once
+
+#include <jansson.h>
+
+#include "tools/command/tally.h"
+
+#define FM_MANIFEST_SUFFIX ".manifest"
+
+/* What decides the bytes of an output. */
+enum fm_trait {
+	FM_TRAIT_VERSION,
+	FM_TRAIT_COMMAND,
+	FM_TRAIT_FORMAT,
+	FM_TRAIT_OPTIONS,
+	FM_TRAIT_INPUT, /* empty when the input could not be read twice */
+	FM_TRAIT_CPU,
+	FM_TRAIT_FOLDER, /* empty when there is none */
+	FM_TRAIT_COUNT,
+};
+
+/* Holds the inputs whose index leaves this number when divided by the count. */
+struct fm_shard {
+	uint64_t number;
+	uint64_t count;
+};
+
+struct fm_manifest {
+	const char *traits[FM_TRAIT_COUNT];
+	const char *flags; /* the options and reader settings as they were typed */
+	struct fm_shard shard;
+	struct fm_tally tally;
+	uint64_t size; /* of the output that holds the tally's results; more may follow */
+	uint64_t hash; /* XXH3 of that much */
+	bool finished;
+	json_t *document; /* owns the strings of a manifest that was read */
+};
+
+/* For the caller to free. */
+char *fm_manifest_path(const char *output_path);
+
+enum fm_manifest_state { FM_MANIFEST_READ, FM_MANIFEST_ABSENT, FM_MANIFEST_UNUSABLE };
+
+/* Says what is wrong with an unusable one. */
+enum fm_manifest_state fm_manifest_read(struct fm_manifest *manifest, const char *path);
+void fm_manifest_free(struct fm_manifest *manifest);
+/* As fm_replace_file. */
+bool fm_manifest_write(const struct fm_manifest *manifest, const char *path, bool durable);
+
+/* Whether the two agree in each trait up to the last. If not, says so after the preface. */
+bool fm_manifest_agrees(const struct fm_manifest *manifest, const struct fm_manifest *expected,
+			enum fm_trait last, const char *preface);

@@ -1,0 +1,13 @@
+/* Keeps a run from writing over what it reads. Each check is false once it has said why. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "tools/command/command.h"
+
+/* For an open regular file. The path is NULL for standard output. */
+bool fm_check_output_is_no_input(const struct fm_arguments *arguments, const char *path,
+				 const struct stat *file);
+/* For the folder in which N.s files will be written. */
+bool fm_check_folder_holds_no_input(const struct fm_arguments *arguments, const char *path,
+				    const struct stat *folder);

@@ -1,0 +1,84 @@
+#include "tools/command/plan.h"
+
+#include "snippets/base/number.h"
+
+enum { MOST_SHARDS = 1000 * 1000 };
+
+static bool choose_format(struct fm_plan *plan, enum faultmap_operation operation,
+			  bool writes_to_terminal)
+{
+	/* A verified state was not chosen to suit a target, so it is not written for one. */
+	const char *names[FAULTMAP_FORMAT_BOUND + 1] = { 0 };
+	size_t count =
+		operation == FAULTMAP_VERIFY ? FAULTMAP_FORMAT_TEXT + 1 : FAULTMAP_FORMAT_BOUND;
+	for (size_t i = 0; i < count; i++)
+		names[i] = faultmap_format_name((enum faultmap_format)i);
+
+	unsigned format = writes_to_terminal ? FAULTMAP_FORMAT_TEXT : FAULTMAP_FORMAT_JSONL;
+	if (plan->folder)
+		format = FAULTMAP_FORMAT_EXEGESIS;
+	if (!fm_flag_choice(plan->arguments, "format", names, &format))
+		return false;
+	plan->format = format;
+	return !plan->folder || format == FAULTMAP_FORMAT_EXEGESIS ||
+	       fm_complain_usage(plan->arguments,
+				 "--output-dir is for --format exegesis; use -o FILE for %s",
+				 names[format]);
+}
+
+static bool choose_target(struct fm_plan *plan)
+{
+	if (plan->format != FAULTMAP_FORMAT_EXEGESIS && plan->format != FAULTMAP_FORMAT_GEMATRIA)
+		return true;
+	struct faultmap_error error;
+	return fm_flag_value(plan->arguments, "target") ||
+	       faultmap_options_set(plan->options, "target", faultmap_format_name(plan->format),
+				    &error) ||
+	       fm_complain_of(&error);
+}
+
+static bool choose_shard(struct fm_plan *plan)
+{
+	const char *text = fm_flag_value(plan->arguments, "shard");
+	if (!text)
+		return true;
+	const char *slash = strchr(text, '/');
+	if (!slash)
+		return fm_complain_usage(plan->arguments, "--shard: '%s' is not I/N", text);
+	FM_AUTO_FREE char *number = strndup(text, (size_t)(slash - text));
+	if (!number)
+		return fm_complain_memory();
+	struct fm_shard *shard = &plan->shard;
+	struct fm_error error;
+	return (fm_parse_number(slash + 1, 1, MOST_SHARDS, &shard->count, &error) &&
+		fm_parse_number(number, 0, shard->count - 1, &shard->number, &error)) ||
+	       fm_complain_usage(plan->arguments, "--shard: %s", error.message);
+}
+
+static bool check_connect(const struct fm_plan *plan)
+{
+	static const struct fm_flag pool_flags[] = { FM_POOL_FLAGS };
+	for (size_t i = 0; plan->socket_path && i < FM_LENGTH(pool_flags); i++)
+		if (fm_flag_value(plan->arguments, pool_flags[i].name))
+			return fm_complain_usage(
+				plan->arguments,
+				"--%s is the daemon's to choose, so it cannot go with --connect",
+				pool_flags[i].name);
+	return true;
+}
+
+bool fm_plan_from_flags(struct fm_plan *plan, const struct fm_arguments *arguments,
+			enum faultmap_operation operation, bool writes_to_terminal)
+{
+	*plan = (struct fm_plan){
+		.arguments = arguments,
+		.options = fm_options_from_flags(arguments),
+		.folder = fm_flag_value(arguments, "output-dir"),
+		.socket_path = fm_flag_value(arguments, "connect"),
+		.shard = { 0, 1 },
+		.resumes = fm_flag_value(arguments, "resume"),
+		.quiet = fm_flag_value(arguments, "quiet"),
+	};
+	return plan->options && choose_format(plan, operation, writes_to_terminal) &&
+	       choose_target(plan) && choose_shard(plan) && check_connect(plan);
+}
