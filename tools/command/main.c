@@ -8,6 +8,7 @@
 static const struct fm_subcommand *const subcommands[] = {
 	&fm_annotate_command,
 	&fm_verify_command,
+	&fm_extract_command,
 	&fm_serve_command,
 };
 /* clang-format on */

@@ -3,6 +3,7 @@ command_sources += files(
   'arguments.c',
   'batch.c',
   'delivery.c',
+  'extract.c',
   'handles.c',
   'journal.c',
   'local.c',

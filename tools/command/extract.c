@@ -1,0 +1,92 @@
+#include <poll.h>
+
+#include "tools/command/output.h"
+
+struct extraction {
+	struct faultmap_reader *reader;
+	struct fm_output output;
+	bool has_blocks;
+	bool has_problems;
+};
+
+static bool write_block(struct extraction *extraction, const struct faultmap_input *input)
+{
+	const char *problem = faultmap_input_problem(input);
+	if (problem) {
+		fm_say(0, "%s", problem);
+		extraction->has_problems = true;
+		return true;
+	}
+	extraction->has_blocks = true;
+	struct faultmap_error error;
+	size_t size;
+	FM_AUTO_FREE char *line = faultmap_input_to_block(input, &size, &error);
+	return line ? fm_output_write(&extraction->output, line, size) : fm_complain_of(&error);
+}
+
+static bool flush_any_blocks(struct extraction *extraction)
+{
+	return !extraction->has_blocks || fm_output_flush(&extraction->output);
+}
+
+static bool wait_for_input(struct extraction *extraction)
+{
+	if (!flush_any_blocks(extraction))
+		return false;
+	struct pollfd awaited = { faultmap_reader_descriptor(extraction->reader), POLLIN, 0 };
+	return poll(&awaited, 1, -1) >= 0 || errno == EINTR ||
+	       fm_complain_errno("cannot wait for input");
+}
+
+static bool write_blocks(struct extraction *extraction)
+{
+	for (bool going = true; going;) {
+		struct faultmap_input *input;
+		struct faultmap_error error;
+		switch (faultmap_reader_next(extraction->reader, &input, &error)) {
+		case FAULTMAP_STEP_READY:
+			going = write_block(extraction, input);
+			faultmap_input_free(input);
+			break;
+		case FAULTMAP_STEP_WAIT:
+			going = wait_for_input(extraction);
+			break;
+		case FAULTMAP_STEP_END:
+			/* If every file was bad, an existing output stays as it is. */
+			return (extraction->has_problems && !extraction->has_blocks) ||
+			       fm_output_finish(&extraction->output);
+		case FAULTMAP_STEP_FAILED:
+			(void)flush_any_blocks(extraction);
+			return fm_complain_of(&error);
+		}
+	}
+	return false;
+}
+
+static enum fm_exit extract(const struct fm_arguments *arguments)
+{
+	if (!arguments->operands.count && isatty(STDIN_FILENO)) {
+		fm_say_usage(arguments, "name at least one ELF file");
+		return FM_EXIT_TROUBLE;
+	}
+	struct extraction extraction = {
+		.reader = fm_reader_from_flags(arguments, NULL, FAULTMAP_ANNOTATE, "elf"),
+	};
+	if (!extraction.reader)
+		return FM_EXIT_TROUBLE;
+	bool done = fm_output_open(&extraction.output, arguments) && write_blocks(&extraction);
+	fm_output_close(&extraction.output);
+	faultmap_reader_free(extraction.reader);
+	if (!done)
+		return FM_EXIT_TROUBLE;
+	return extraction.has_problems ? FM_EXIT_NOT_ALL_OK : FM_EXIT_OK;
+}
+
+const struct fm_subcommand fm_extract_command = {
+	.name = "extract",
+	.operands = "ELF...",
+	.summary = "print a binary's basic blocks as JSON Lines",
+	.flags = (const struct fm_flag[]){ FM_OUTPUT_FLAG, { 0 } },
+	.takes_reader_settings = true,
+	.run = extract,
+};
