@@ -3,6 +3,7 @@
 
 #include "snippets/base/number.h"
 #include "tools/command/command.h"
+#include "tools/command/guess.h"
 
 enum { HELP_COLUMN = 28, HELP_WIDTH = 80 };
 
@@ -53,19 +54,39 @@ static bool next_flag(struct flag_cursor *cursor)
 	return true;
 }
 
-/* Whether the word is --NAME, --NAME=VALUE, -L or -LVALUE. The value is NULL if there is none. */
-static bool spells(const char *word, const struct fm_flag *flag, const char **value)
+static bool has_name(const struct fm_flag *flag, const char *name, size_t length)
 {
-	if (word[1] != '-') {
-		*value = word[2] ? word + 2 : NULL;
-		return word[1] == flag->letter;
-	}
-	size_t length = strlen(flag->name);
-	if (strncmp(word + 2, flag->name, length) != 0)
-		return false;
-	const char *rest = word + 2 + length;
-	*value = *rest ? rest + 1 : NULL;
-	return !*rest || *rest == '=';
+	return strncmp(flag->name, name, length) == 0 && !flag->name[length];
+}
+
+static bool find_named(struct flag_cursor *cursor, const char *name, size_t length)
+{
+	while (next_flag(cursor))
+		if (has_name(&cursor->flag, name, length))
+			return true;
+	return false;
+}
+
+static bool find_lettered(struct flag_cursor *cursor, char letter)
+{
+	while (next_flag(cursor))
+		if (cursor->flag.letter == letter)
+			return true;
+	return false;
+}
+
+/* Abbreviations are not accepted, since a later flag would change their meaning. */
+static bool complain_unknown(const struct fm_arguments *arguments, const char *word)
+{
+	const char *name = word + strspn(word, "-");
+	struct fm_guess guess = { .typed = name, .length = strcspn(name, "=") };
+	for (struct flag_cursor cursor = flags_of(arguments->subcommand); next_flag(&cursor);)
+		fm_guess_consider(&guess, cursor.flag.name);
+	int length = (int)strcspn(word, "=");
+	if (!guess.best)
+		return fm_complain_usage(arguments, "unknown option '%.*s'", length, word);
+	return fm_complain_usage(arguments, "unknown option '%.*s'; did you mean --%s?", length,
+				 word, guess.best);
 }
 
 static bool add(struct fm_arguments *arguments, struct fm_argument argument)
@@ -76,25 +97,50 @@ static bool add(struct fm_arguments *arguments, struct fm_argument argument)
 	       fm_complain_memory();
 }
 
-/* Moves on to the next word if that is the flag's value. */
+/* With no value attached, a flag that needs one takes the next word. */
+static bool add_flag(struct fm_arguments *arguments, const struct flag_cursor *found,
+		     const char *value, char *const **words)
+{
+	const struct fm_flag *flag = &found->flag;
+	if (!flag->argument && value)
+		return fm_complain_usage(arguments, "--%s takes no value", flag->name);
+	if (!value)
+		value = flag->argument ? *++*words : "true";
+	if (!value)
+		return fm_complain_usage(arguments, "--%s needs a value: %s", flag->name,
+					 flag->argument);
+	return add(arguments, (struct fm_argument){ found->kind, flag->name, value });
+}
+
+static bool parse_letters(struct fm_arguments *arguments, char *const **words)
+{
+	const char *word = **words;
+	for (const char *letter = word + 1; *letter; letter++) {
+		struct flag_cursor cursor = flags_of(arguments->subcommand);
+		if (!find_lettered(&cursor, *letter))
+			return complain_unknown(arguments, word);
+		if (cursor.flag.argument)
+			return add_flag(arguments, &cursor, letter[1] ? letter + 1 : NULL, words);
+		if (!add_flag(arguments, &cursor, NULL, words))
+			return false;
+	}
+	return true;
+}
+
 static bool parse_flag(struct fm_arguments *arguments, char *const **words)
 {
 	const char *word = **words;
-	for (struct flag_cursor cursor = flags_of(arguments->subcommand); next_flag(&cursor);) {
-		const struct fm_flag *flag = &cursor.flag;
-		const char *value;
-		if (!spells(word, flag, &value))
-			continue;
-		if (!flag->argument && value)
-			return fm_complain_usage(arguments, "--%s takes no value", flag->name);
-		if (!value)
-			value = flag->argument ? *++*words : "true";
-		if (!value)
-			return fm_complain_usage(arguments, "--%s needs a value: %s", flag->name,
-						 flag->argument);
-		return add(arguments, (struct fm_argument){ cursor.kind, flag->name, value });
-	}
-	return fm_complain_usage(arguments, "unknown option '%.*s'", (int)strcspn(word, "="), word);
+	bool is_long = word[1] == '-';
+	const char *name = word + 1 + is_long;
+	size_t length = strcspn(name, "=");
+	struct flag_cursor cursor = flags_of(arguments->subcommand);
+	bool is_name = find_named(&cursor, name, length);
+	if (is_long && is_name)
+		return add_flag(arguments, &cursor, name[length] ? name + length + 1 : NULL, words);
+	/* LLVM's tools take -output-dir, which must not pass for -o with the file "utput-dir". */
+	if (is_long || is_name)
+		return complain_unknown(arguments, word);
+	return parse_letters(arguments, words);
 }
 
 bool fm_arguments_parse(struct fm_arguments *arguments, const struct fm_subcommand *subcommand,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "tools/command/command.h"
+#include "tools/command/guess.h"
 
 /* clang-format off */
 static const struct fm_subcommand *const subcommands[] = {
@@ -34,6 +35,19 @@ static enum fm_exit confirm_printed(void)
 	return FM_EXIT_TROUBLE;
 }
 
+static void complain_unknown(const char *word)
+{
+	struct fm_guess guess = { .typed = word, .length = strlen(word) };
+	for (size_t i = 0; i < FM_LENGTH(subcommands); i++)
+		fm_guess_consider(&guess, subcommands[i]->name);
+	if (guess.best)
+		fm_say_usage(NULL, "unknown command '%s'; did you mean %s?", word, guess.best);
+	else if (word[0] == '-' || access(word, F_OK) == 0)
+		fm_say_usage(NULL, "a command, such as annotate, must come before '%s'", word);
+	else
+		fm_say_usage(NULL, "unknown command '%s'", word);
+}
+
 static enum fm_exit run_subcommand(const char *name, char *const words[])
 {
 	for (size_t i = 0; i < FM_LENGTH(subcommands); i++) {
@@ -47,9 +61,7 @@ static enum fm_exit run_subcommand(const char *name, char *const words[])
 		fm_print_help(subcommands[i]);
 		return confirm_printed();
 	}
-	fm_say_usage(NULL,
-		     name[0] == '-' ? "a command must come before '%s'" : "unknown command '%s'",
-		     name);
+	complain_unknown(name);
 	return FM_EXIT_TROUBLE;
 }
 

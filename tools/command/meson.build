@@ -4,6 +4,7 @@ command_sources += files(
   'batch.c',
   'delivery.c',
   'extract.c',
+  'guess.c',
   'handles.c',
   'journal.c',
   'local.c',
