@@ -89,6 +89,10 @@ static bool adopt(struct fm_journal *journal, const struct fm_manifest *earlier,
 				   own->shard.number, own->shard.count);
 	if (!check_kept_output(journal, earlier, preface))
 		return false;
+	if (!earlier->finished && !fm_manifest_same_version(earlier, own))
+		fm_say(0,
+		       "%s was begun by faultmap %s, whose results may differ from this version's",
+		       journal->output->path, earlier->traits[FM_TRAIT_VERSION]);
 	own->tally = earlier->tally;
 	own->finished = earlier->finished;
 	own->size = journal->output->size = earlier->size;

@@ -149,13 +149,28 @@ bool fm_manifest_write(const struct fm_manifest *manifest, const char *path, boo
 	return fm_replace_file(path, text, size, durable);
 }
 
+static bool same_trait(const struct fm_manifest *one, const struct fm_manifest *other,
+		       enum fm_trait trait)
+{
+	return strcmp(one->traits[trait], other->traits[trait]) == 0;
+}
+
+bool fm_manifest_same_version(const struct fm_manifest *one, const struct fm_manifest *other)
+{
+	return same_trait(one, other, FM_TRAIT_VERSION);
+}
+
 bool fm_manifest_agrees(const struct fm_manifest *manifest, const struct fm_manifest *expected,
 			enum fm_trait last, const char *preface)
 {
-	for (enum fm_trait i = 0; i <= last; i++) {
-		if (strcmp(manifest->traits[i], expected->traits[i]) == 0)
+	bool same_flags = strcmp(manifest->flags, expected->flags) == 0;
+	for (enum fm_trait i = FM_TRAIT_COMMAND; i <= last; i++) {
+		/* Options hash alike only within a version. Across two, they must be typed alike.
+		 */
+		bool by_flags =
+			i == FM_TRAIT_OPTIONS && !fm_manifest_same_version(manifest, expected);
+		if (by_flags ? same_flags : same_trait(manifest, expected, i))
 			continue;
-		bool same_flags = strcmp(manifest->flags, expected->flags) == 0;
 		/* Reader settings are part of the input's hash, but the user thinks of options. */
 		if (i == FM_TRAIT_OPTIONS || (i == FM_TRAIT_INPUT && !same_flags))
 			return fm_complain("%s: it was written with %s '%s', not '%s'", preface,

@@ -9,7 +9,7 @@
 
 /* What decides the bytes of an output. */
 enum fm_trait {
-	FM_TRAIT_VERSION,
+	FM_TRAIT_VERSION, /* the only one that may change within an output */
 	FM_TRAIT_COMMAND,
 	FM_TRAIT_FORMAT,
 	FM_TRAIT_OPTIONS,
@@ -47,6 +47,8 @@ void fm_manifest_free(struct fm_manifest *manifest);
 /* As fm_replace_file. */
 bool fm_manifest_write(const struct fm_manifest *manifest, const char *path, bool durable);
 
-/* Whether the two agree in each trait up to the last. If not, says so after the preface. */
+bool fm_manifest_same_version(const struct fm_manifest *one, const struct fm_manifest *other);
+/* Whether the two agree in each trait after the version, up to the last. If not, says so after
+ * the preface. */
 bool fm_manifest_agrees(const struct fm_manifest *manifest, const struct fm_manifest *expected,
 			enum fm_trait last, const char *preface);

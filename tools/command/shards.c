@@ -70,7 +70,13 @@ static bool belongs_with(const struct fm_shard_file *file, const struct fm_shard
 		return fm_complain("%s: it is one of %" PRIu64 " shards, not of %" PRIu64,
 				   preface.data, file->manifest.shard.count,
 				   first->manifest.shard.count);
-	return fm_manifest_agrees(&file->manifest, &first->manifest, last, preface.data);
+	if (!fm_manifest_agrees(&file->manifest, &first->manifest, last, preface.data))
+		return false;
+	if (!fm_manifest_same_version(&file->manifest, &first->manifest))
+		fm_say(0, "%s was written by faultmap %s, and %s by %s", file->path,
+		       file->manifest.traits[FM_TRAIT_VERSION], first->path,
+		       first->manifest.traits[FM_TRAIT_VERSION]);
+	return true;
 }
 
 static int compare_shards(const void *left, const void *right)
