@@ -66,9 +66,7 @@ static bool check_kept_output(struct fm_journal *journal, const struct fm_manife
 		if (got < 0)
 			return fm_complain_errno("%s", preface);
 		if (got == 0)
-			return fm_complain("%s: it has %" PRIu64
-					   " bytes, and its manifest says %" PRIu64,
-					   preface, offset, earlier->size);
+			break;
 		XXH3_64bits_update(journal->hash, chunk, (size_t)got);
 		offset += (uint64_t)got;
 	}
@@ -109,14 +107,25 @@ static bool resume(struct fm_journal *journal)
 	if (preface.failed)
 		return fm_complain_memory();
 
-	FM_CLEANUP(fm_manifest_free) struct fm_manifest earlier = { 0 };
-	enum fm_manifest_state state = fm_manifest_read(&earlier, journal->path);
-	if (state != FM_MANIFEST_ABSENT)
-		return state == FM_MANIFEST_READ && adopt(journal, &earlier, preface.data);
 	struct stat about;
 	if (fstat(output->descriptor, &about) < 0)
 		return fm_complain_errno("%s", preface.data);
-	return about.st_size == 0 || fm_complain("%s: there is no %s", preface.data, journal->path);
+	uint64_t size = (uint64_t)about.st_size;
+
+	FM_CLEANUP(fm_manifest_free) struct fm_manifest earlier = { 0 };
+	enum fm_manifest_state state = fm_manifest_read(&earlier, journal->path);
+	if (state == FM_MANIFEST_UNUSABLE)
+		return false;
+	/* A run that died as it started leaves an empty file, and maybe a removed one's manifest.
+	 */
+	if (!size && (state == FM_MANIFEST_ABSENT || earlier.size))
+		return true;
+	if (state == FM_MANIFEST_ABSENT)
+		return fm_complain("%s: there is no %s", preface.data, journal->path);
+	if (earlier.finished ? size != earlier.size : size < earlier.size)
+		return fm_complain("%s: it has %" PRIu64 " bytes, and its manifest says %" PRIu64,
+				   preface.data, size, earlier.size);
+	return adopt(journal, &earlier, preface.data);
 }
 
 bool fm_journal_open(struct fm_journal *journal, struct fm_output *output,
