@@ -53,8 +53,11 @@ static bool open_batch(struct batch *batch, const struct fm_arguments *arguments
 			     batch->backend->cpu) ||
 	    !fm_delivery_open(&batch->delivery, plan, &batch->journal))
 		return false;
+	bool is_typed = fm_reads_input_by_default(arguments) && isatty(STDIN_FILENO);
+	if (is_typed && !plan->quiet)
+		fm_say(0, "reading snippets from the terminal; end with Ctrl-D");
 	fm_meter_start(&batch->meter, batch->backend->pool, &batch->journal.manifest.tally,
-		       !plan->quiet && !batch->output.is_terminal);
+		       !plan->quiet && !batch->output.is_terminal && !is_typed);
 	batch->next_tick = batch->meter.start + TICK_MS / 1e3;
 	return true;
 }
