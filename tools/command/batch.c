@@ -2,14 +2,14 @@
 
 #include <inttypes.h>
 
-#include "tools/command/clock.h"
+#include "snippets/base/clock.h"
 #include "tools/command/delivery.h"
 #include "tools/command/messages.h"
 #include "tools/command/progress.h"
 #include "tools/command/signals.h"
 
 /* While input flows, a finished result waits at most this long to be written. */
-enum { TICK_MS = 100 };
+#define TICK (100 * FM_MILLISECOND)
 /* Inputs read in a row, so that skipping many delays no result or signal. */
 enum { MOST_READS = 1024 };
 
@@ -26,7 +26,7 @@ struct batch {
 	struct faultmap_error read_error;
 	uint64_t seen; /* inputs of this shard, those of an earlier run included */
 	uint64_t owed; /* outcomes */
-	double next_tick;
+	uint64_t next_tick;
 };
 
 static struct fm_backend *open_backend(const struct fm_plan *plan)
@@ -58,7 +58,7 @@ static bool open_batch(struct batch *batch, const struct fm_arguments *arguments
 		fm_say(0, "reading snippets from the terminal; end with Ctrl-D");
 	fm_meter_start(&batch->meter, batch->backend->pool, &batch->journal.manifest.tally,
 		       !plan->quiet && !batch->output.is_terminal && !is_typed);
-	batch->next_tick = batch->meter.start + TICK_MS / 1e3;
+	batch->next_tick = batch->meter.start + TICK;
 	return true;
 }
 
@@ -134,10 +134,10 @@ static bool do_chores(struct batch *batch)
 {
 	if (fm_report_requested())
 		fm_meter_report(&batch->meter, expected_count(batch));
-	double now = fm_now();
+	uint64_t now = fm_now();
 	if (now < batch->next_tick)
 		return true;
-	batch->next_tick = now + TICK_MS / 1e3;
+	batch->next_tick = now + TICK;
 	fm_meter_draw(&batch->meter, expected_count(batch));
 	return fm_journal_flush(&batch->journal, false);
 }
@@ -156,8 +156,9 @@ static bool wait_for_work(struct batch *batch)
 		{ reads ? faultmap_reader_descriptor(batch->reader) : -1, POLLIN, 0 },
 		batch->owed ? batch->backend->awaited(batch->backend) : (struct pollfd){ .fd = -1 },
 	};
-	int until_tick = (int)((batch->next_tick - fm_now()) * 1e3) + 1;
-	int timeout = batch->owed ? FM_MAX(until_tick, 0) : -1;
+	uint64_t now = fm_now();
+	uint64_t until_tick = batch->next_tick - FM_MIN(now, batch->next_tick);
+	int timeout = batch->owed ? (int)(until_tick / FM_MILLISECOND) + 1 : -1;
 	if (poll(awaited, FM_LENGTH(awaited), timeout) < 0 && errno != EINTR)
 		return fm_complain_errno("cannot wait for input or results");
 	if (awaited[0].revents)

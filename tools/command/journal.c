@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "tools/command/clock.h"
+#include "snippets/base/clock.h"
 #include "tools/command/messages.h"
 
 /* Checkpoints take a hundredth of the time, however slow the disk, within these bounds. */
-#define CHECKPOINT_SHARE 0.01
-#define SHORTEST_INTERVAL 0.1
-#define LONGEST_INTERVAL 30.0
+#define INTERVAL_PER_COST 100
+#define SHORTEST_INTERVAL (100 * FM_MILLISECOND)
+#define LONGEST_INTERVAL (30 * FM_SECOND)
 
 enum { CHUNK_SIZE = 64 * 1024 };
 
@@ -158,7 +158,7 @@ void fm_journal_close(struct fm_journal *journal)
 
 static bool save(struct fm_journal *journal)
 {
-	double start = fm_now();
+	uint64_t start = fm_now();
 	if (journal->durable && (fdatasync(journal->output->descriptor) < 0 ||
 				 (journal->folder >= 0 && syncfs(journal->folder) < 0))) {
 		journal->output->failed = true;
@@ -174,8 +174,8 @@ static bool save(struct fm_journal *journal)
 		journal->path = NULL;
 		return can_go_on;
 	}
-	double end = fm_now();
-	double interval = FM_MAX((end - start) / CHECKPOINT_SHARE, SHORTEST_INTERVAL);
+	uint64_t end = fm_now();
+	uint64_t interval = FM_MAX((end - start) * INTERVAL_PER_COST, SHORTEST_INTERVAL);
 	journal->next_checkpoint = end + FM_MIN(interval, LONGEST_INTERVAL);
 	return true;
 }

@@ -19,7 +19,7 @@ struct fm_journal {
 	bool durable;
 	bool begun;
 	int folder; /* of the snippet files, or -1; not owned */
-	double next_checkpoint;
+	uint64_t next_checkpoint;
 	char input_hash[FAULTMAP_FINGERPRINT_SIZE];
 	char options_hash[FAULTMAP_FINGERPRINT_SIZE];
 	struct fm_buffer flags;

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
-#include "tools/command/clock.h"
+#include "snippets/base/clock.h"
 #include "tools/command/messages.h"
 
-#define BAR_DELAY 0.3 /* seconds, so that a short run does not flicker */
+#define BAR_DELAY (300 * FM_MILLISECOND) /* so that a short run does not flicker */
 
 enum { BAR_WIDTH = 24 };
 
@@ -20,7 +20,10 @@ struct reading {
 
 static struct reading take_reading(const struct fm_meter *meter)
 {
-	struct reading reading = { .tally = *meter->written, .seconds = fm_now() - meter->start };
+	struct reading reading = {
+		.tally = *meter->written,
+		.seconds = (double)(fm_now() - meter->start) / FM_SECOND,
+	};
 	if (meter->pool)
 		reading.snapshot = faultmap_snapshot_create(meter->pool, NULL);
 	/* The workers' figures also count results that wait behind a slow snippet. */

@@ -7,7 +7,7 @@ struct fm_meter {
 	struct faultmap_pool *pool;     /* NULL when the workers are elsewhere */
 	const struct fm_tally *written; /* with what a resumed run had written */
 	struct fm_tally resumed;
-	double start;
+	uint64_t start;
 	bool has_bar;
 };
 
