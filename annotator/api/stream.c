@@ -101,14 +101,44 @@ int faultmap_stream_descriptor(const struct faultmap_stream *stream)
 	return fm_queue_descriptor(stream->queue);
 }
 
+/* Makes an input bad if the format could not hold its result, so that the stream goes on. */
+static bool check_target(const struct faultmap_stream *stream, struct fm_snippet *snippet,
+			 struct fm_error *error)
+{
+	if (stream->format != FAULTMAP_FORMAT_EXEGESIS &&
+	    stream->format != FAULTMAP_FORMAT_GEMATRIA)
+		return true;
+	if (snippet->problem || snippet->operation == FM_REPORT_STATUS)
+		return true;
+	const char *needed = faultmap_format_name(stream->format);
+	const char *given = fm_target_names[fm_snippet_options(snippet, &stream->options)->target];
+	FM_AUTO_BUFFER struct fm_buffer problem = { 0 };
+	if (snippet->operation == FM_VERIFY)
+		fm_buffer_printf(&problem, "the %s format is not for verified states", needed);
+	else if (strcmp(given, needed) != 0)
+		fm_buffer_printf(&problem, "the %s format needs the %s target, not %s", needed,
+				 needed, given);
+	else
+		return true;
+	snippet->problem = fm_buffer_take(&problem);
+	return snippet->problem || fm_fail_memory(error);
+}
+
+static bool submit(struct faultmap_stream *stream, struct fm_snippet *snippet,
+		   struct faultmap_error *error)
+{
+	if (!fm_queue_has_room(stream->queue))
+		return fm_export_failure(error, EAGAIN, "the stream is full");
+	struct fm_error cause;
+	return (check_target(stream, snippet, &cause) &&
+		fm_queue_submit(stream->queue, snippet, &cause)) ||
+	       fm_export_error(error, &cause);
+}
+
 bool faultmap_stream_submit(struct faultmap_stream *stream, struct faultmap_input *input,
 			    struct faultmap_error *error)
 {
-	struct fm_error cause;
-	bool submitted = fm_queue_has_room(stream->queue)
-				 ? fm_queue_submit(stream->queue, &input->snippet, &cause) ||
-					   fm_export_error(error, &cause)
-				 : fm_export_failure(error, EAGAIN, "the stream is full");
+	bool submitted = submit(stream, &input->snippet, error);
 	faultmap_input_free(input);
 	return submitted;
 }

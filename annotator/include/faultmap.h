@@ -292,8 +292,8 @@ struct faultmap_stream;
 #define FAULTMAP_KEEP_RECORD 1U
 #define FAULTMAP_KEEP_STATE 2U
 
-/* Copies the options, which apply to inputs that have none of their own. The format does not
- * choose the target: set that option too. */
+/* Copies the options, which apply to inputs that have none of their own. A target's format does
+ * not choose that target: set the option too, since an input with another target is bad. */
 struct faultmap_stream *faultmap_stream_create(struct faultmap_pool *pool,
 					       const struct faultmap_options *options,
 					       enum faultmap_format format, unsigned keep,

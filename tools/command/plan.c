@@ -30,10 +30,13 @@ static bool choose_target(struct fm_plan *plan)
 {
 	if (plan->format != FAULTMAP_FORMAT_EXEGESIS && plan->format != FAULTMAP_FORMAT_GEMATRIA)
 		return true;
+	const char *needed = faultmap_format_name(plan->format);
+	const char *given = fm_flag_value(plan->arguments, "target");
+	if (given && strcmp(given, needed) != 0)
+		return fm_complain_usage(plan->arguments, "the %s format needs --target %s, not %s",
+					 needed, needed, given);
 	struct faultmap_error error;
-	return fm_flag_value(plan->arguments, "target") ||
-	       faultmap_options_set(plan->options, "target", faultmap_format_name(plan->format),
-				    &error) ||
+	return faultmap_options_set(plan->options, "target", needed, &error) ||
 	       fm_complain_of(&error);
 }
 
