@@ -68,6 +68,8 @@ static void close_batch(struct batch *batch)
 	fm_delivery_close(&batch->delivery);
 	fm_journal_close(&batch->journal);
 	fm_output_close(&batch->output);
+	/* Children die with us, whereas ending the workers would wait for their snippets. */
+	fm_die_if_stopped();
 	if (batch->backend)
 		batch->backend->destroy(batch->backend);
 	faultmap_reader_free(batch->reader);
