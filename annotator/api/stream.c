@@ -124,23 +124,14 @@ static bool check_target(const struct faultmap_stream *stream, struct fm_snippet
 	return snippet->problem || fm_fail_memory(error);
 }
 
-static bool submit(struct faultmap_stream *stream, struct fm_snippet *snippet,
-		   struct faultmap_error *error)
-{
-	if (!fm_queue_has_room(stream->queue))
-		return fm_export_failure(error, EAGAIN, "the stream is full");
-	struct fm_error cause;
-	return (check_target(stream, snippet, &cause) &&
-		fm_queue_submit(stream->queue, snippet, &cause)) ||
-	       fm_export_error(error, &cause);
-}
-
 bool faultmap_stream_submit(struct faultmap_stream *stream, struct faultmap_input *input,
 			    struct faultmap_error *error)
 {
-	bool submitted = submit(stream, &input->snippet, error);
+	struct fm_error cause;
+	bool submitted = check_target(stream, &input->snippet, &cause) &&
+			 fm_queue_submit(stream->queue, &input->snippet, &cause);
 	faultmap_input_free(input);
-	return submitted;
+	return submitted || fm_export_error(error, &cause);
 }
 
 enum faultmap_step faultmap_stream_take(struct faultmap_stream *stream,

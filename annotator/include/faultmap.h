@@ -304,7 +304,8 @@ void faultmap_stream_free(struct faultmap_stream *stream);
 bool faultmap_stream_has_room(const struct faultmap_stream *stream);
 /* Inputs submitted whose results have not been taken. */
 size_t faultmap_stream_depth(const struct faultmap_stream *stream);
-/* Frees the input, even on failure. Fails with EAGAIN when there is no room. */
+/* Frees the input, even on failure. Never fails for want of room, which workers can use up at any
+ * moment: the stream is bounded as long as each call follows one that found room. */
 bool faultmap_stream_submit(struct faultmap_stream *stream, struct faultmap_input *input,
 			    struct faultmap_error *error);
 /* Gives the caller the next result. The end means only that the depth is 0; more may be submitted.

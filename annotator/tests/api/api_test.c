@@ -202,10 +202,13 @@ TEST(a_stream_is_bounded_and_keeps_order)
 	struct faultmap_stream *stream =
 		faultmap_stream_create(pool, one_pass, FAULTMAP_FORMAT_JSONL, 0, &error);
 	uint64_t count = 0;
-	while (faultmap_stream_submit(stream, faultmap_input_from_code(count, "", LOAD, NULL),
-				      &error))
-		assert_true(++count < 1000 * 1000);
-	assert_int_equal(error.number, EAGAIN);
+	for (bool had_room = true; had_room; count++) {
+		/* The last one goes into a stream that is full. */
+		had_room = faultmap_stream_has_room(stream);
+		struct faultmap_input *input = faultmap_input_from_code(count, "", LOAD, NULL);
+		assert_succeeds(faultmap_stream_submit(stream, input, &error));
+		assert_true(count < 1000 * 1000);
+	}
 	assert_int_equal(faultmap_stream_depth(stream), count);
 	for (uint64_t i = 0; i < count; i++) {
 		struct faultmap_result *result = next_result(stream);

@@ -7,4 +7,6 @@ foreach name : ['api', 'guest']
     suite: 'annotator', protocol: 'tap', env: cmocka_environment, timeout: 120)
 endforeach
 
-executable('example', '../../../docs/examples/annotate.c', dependencies: libfaultmap)
+foreach name : ['annotate', 'stream']
+  executable(name + '_example', '../../../docs/examples' / name + '.c', dependencies: libfaultmap)
+endforeach
