@@ -14,7 +14,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-MAN_PAGES = ["faultmap.1", "libfaultmap.3", "faultmap-formats.5", "faultmap-protocol.7"]
+MAN_PAGES = ["faultmap.1", "libfaultmap.3", "libfaultmap-runtime.3", "faultmap-formats.5",
+             "faultmap-protocol.7"]
 
 
 def literal(text: str) -> str:

@@ -1,0 +1,10 @@
+"""Filters a compilation database down to one command a file, preferring one with no sanitizer.
+
+Tests build some files several ways, and clang-tidy would check a file once for each.
+"""
+
+import json
+import sys
+
+commands = sorted(json.load(sys.stdin), key=lambda entry: "-fsanitize" not in entry["command"])
+json.dump(list({entry["file"]: entry for entry in commands}.values()), sys.stdout)
