@@ -1,0 +1,15 @@
+snippets_sources += files(
+  'binary.c',
+  'core.c',
+  'crash.c',
+  'cursor.c',
+  'failure.c',
+  'gdb.c',
+  'hotspot.c',
+  'kernel_log.c',
+  'modules.c',
+  'remains.c',
+  'report.c',
+  'transcript.c',
+  'xsave_x86_64.c',
+)

@@ -1,0 +1,223 @@
+#include "snippets/crash/core.h"
+
+#include <gelf.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/procfs.h>
+#include <sys/stat.h>
+#include <sys/user.h>
+
+#include "snippets/crash/binary.h"
+#include "snippets/crash/xsave_x86_64.h"
+
+enum { XSAVE_LAYOUT_NOTE = 0x205, COMPATIBILITY_CODE_SEGMENT = 0x23 };
+
+/* Both writers put the thread that got the signal first, and a thread's notes after its status. */
+struct notes {
+	size_t threads;
+	struct fm_byte_span status, siginfo, fxsave, xsave, layout, process, files;
+};
+
+static struct fm_byte_span *place_of(struct notes *notes, unsigned type)
+{
+	notes->threads += type == NT_PRSTATUS;
+	bool first = notes->threads == 1;
+	switch (type) {
+	case NT_PRSTATUS:
+		return first ? &notes->status : NULL;
+	case NT_SIGINFO:
+		return first ? &notes->siginfo : NULL;
+	case NT_FPREGSET:
+		return first ? &notes->fxsave : NULL;
+	case NT_X86_XSTATE:
+		return first ? &notes->xsave : NULL;
+	case XSAVE_LAYOUT_NOTE:
+		return &notes->layout;
+	case NT_PRPSINFO:
+		return &notes->process;
+	case NT_FILE:
+		return &notes->files;
+	default:
+		return NULL;
+	}
+}
+
+/* Takes the notes that are whole, however many a truncated file has lost. */
+static void find_notes(Elf *elf, const GElf_Phdr *segment, uint64_t file_size, struct notes *notes)
+{
+	if (segment->p_offset >= file_size)
+		return;
+	size_t size = FM_MIN(segment->p_filesz, file_size - segment->p_offset);
+	Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, size, ELF_T_NHDR);
+	GElf_Nhdr header;
+	size_t name, contents;
+	for (size_t at = 0; data && (at = gelf_getnote(data, at, &header, &name, &contents));) {
+		struct fm_byte_span *place = place_of(notes, header.n_type);
+		if (place)
+			*place = (struct fm_byte_span){ (const uint8_t *)data->d_buf + contents,
+							header.n_descsz };
+	}
+}
+
+static bool copy_note(struct fm_byte_span note, void *copy, size_t size)
+{
+	if (note.size >= size)
+		memcpy(copy, note.bytes, size);
+	return note.size >= size;
+}
+
+static void read_registers(const struct elf_prstatus *status, struct fm_crash *crash)
+{
+	struct user_regs_struct user;
+	memcpy(&user, status->pr_reg, sizeof user);
+	const uint64_t values[FM_INTEGER_COUNT] = {
+		user.rax, user.rcx, user.rdx,    user.rbx,     user.rsp,     user.rbp, user.rsi,
+		user.rdi, user.r8,  user.r9,     user.r10,     user.r11,     user.r12, user.r13,
+		user.r14, user.r15, user.eflags, user.fs_base, user.gs_base,
+	};
+	for (unsigned id = 0; id < FM_INTEGER_COUNT; id++)
+		fm_registers_put_integer(&crash->registers, id, values[id], FM_RECORDED);
+	crash->symptom.rip = user.rip;
+	crash->symptom.has_rip = true;
+	crash->thread = (uint32_t)status->pr_pid;
+	if (user.cs == COMPATIBILITY_CODE_SEGMENT)
+		fm_crash_refuse_32_bit(crash);
+}
+
+static void read_signal(const struct notes *notes, int current, struct fm_crash *crash)
+{
+	siginfo_t info;
+	bool has_info = copy_note(notes->siginfo, &info, sizeof info);
+	int signal = has_info ? info.si_signo : current;
+	if (!signal || signal == SIGSTOP || (crash->from_gcore && signal == SIGTRAP))
+		fm_crash_refuse(crash, "The core is of a process that had not crashed. Let gdb run "
+				       "it to the fault before gcore.");
+	else if (has_info)
+		fm_crash_set_signal(crash, signal, info.si_code, (uintptr_t)info.si_addr);
+	else
+		fm_crash_set_signal_number(crash, signal);
+}
+
+/* gcore has no segment for a mapping that it takes to be the same as its file. */
+static void read_files(struct fm_byte_span note, struct fm_crash *crash)
+{
+	struct {
+		uint64_t count, page_size;
+	} header;
+	struct {
+		uint64_t start, end, page;
+	} file;
+	if (!copy_note(note, &header, sizeof header) ||
+	    header.count > (note.size - sizeof header) / sizeof file)
+		return;
+	const char *name = (const char *)note.bytes + sizeof header + header.count * sizeof file;
+	const char *end = (const char *)note.bytes + note.size;
+	struct fm_crash segments = { .regions = crash->regions }; /* those that are sorted */
+	for (size_t i = 0; i < header.count && memchr(name, '\0', (size_t)(end - name)); i++) {
+		memcpy(&file, note.bytes + sizeof header + i * sizeof file, sizeof file);
+		segments.regions.items = crash->regions.items;
+		struct fm_crash_region *region = fm_crash_region_at(&segments, file.start);
+		if (!region) {
+			struct fm_crash_region added = { .start = file.start,
+							 .end = file.end,
+							 .protection = FM_PROTECTION_UNKNOWN,
+							 .has_file_offset = true,
+							 .file_offset =
+								 file.page * header.page_size };
+			fm_crash_add_region(crash, added, name);
+		} else if (region->start == file.start && !region->name) {
+			region->name = strdup(name);
+			region->has_file_offset = region->name;
+			region->file_offset = file.page * header.page_size;
+			crash->failed |= !region->name;
+		}
+		name += strlen(name) + 1;
+	}
+	fm_crash_sort_regions(crash);
+}
+
+static void read_notes(const struct notes *notes, struct fm_crash *crash)
+{
+	struct elf_prpsinfo process;
+	if (copy_note(notes->process, &process, sizeof process))
+		fm_buffer_append(&crash->process, process.pr_fname,
+				 strnlen(process.pr_fname, sizeof process.pr_fname));
+	read_files(notes->files, crash);
+
+	struct elf_prstatus status;
+	if (!copy_note(notes->status, &status, sizeof status)) {
+		fm_crash_refuse(crash, "The core holds no registers, so there is nothing to run.");
+		return;
+	}
+	read_registers(&status, crash);
+	read_signal(notes, status.pr_cursig, crash);
+	fm_xsave_read(notes->xsave.size ? notes->xsave : notes->fxsave, notes->layout,
+		      &crash->registers);
+}
+
+static void note_truncation(struct fm_crash *crash, uint64_t wanted)
+{
+	if (wanted > crash->core_size)
+		fm_tell(&crash->notes,
+			"The core is truncated: it has %" PRIu64 " of at least %" PRIu64 " bytes. "
+			"A whole one needs a higher ulimit -c, or more room on its disk.",
+			crash->core_size, wanted);
+}
+
+static void read_segments(Elf *elf, const GElf_Ehdr *header, struct fm_crash *crash)
+{
+	uint64_t wanted = header->e_phoff + (uint64_t)header->e_phnum * header->e_phentsize;
+	struct notes notes = { 0 };
+	size_t count;
+	if (elf_getphdrnum(elf, &count))
+		count = 0;
+	GElf_Phdr segment;
+	for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &segment); i++) {
+		wanted = FM_MAX(wanted, segment.p_offset + segment.p_filesz);
+		struct fm_crash_region region = { .start = segment.p_vaddr,
+						  .end = segment.p_vaddr + segment.p_memsz,
+						  .protection =
+							  fm_segment_protection(segment.p_flags),
+						  .core_offset = segment.p_offset,
+						  .core_size = segment.p_filesz };
+		if (segment.p_type == PT_LOAD)
+			fm_crash_add_region(crash, region, NULL);
+		else if (segment.p_type == PT_NOTE)
+			find_notes(elf, &segment, crash->core_size, &notes);
+	}
+	fm_crash_sort_regions(crash);
+	crash->regions_are_complete = true;
+	note_truncation(crash, wanted);
+	read_notes(&notes, crash);
+}
+
+bool fm_core_read(int descriptor, struct fm_crash *crash, struct fm_error *error)
+{
+	struct stat status;
+	if (fstat(descriptor, &status))
+		return fm_fail_errno(error, "cannot examine the file");
+	crash->source = FM_SOURCE_CORE;
+	crash->core = descriptor;
+	crash->core_size = (uint64_t)status.st_size;
+
+	FM_CLEANUP(fm_elf_end) Elf *elf = fm_elf_begin(descriptor, error);
+	GElf_Ehdr header;
+	if (!elf || !gelf_getehdr(elf, &header)) {
+		note_truncation(crash, sizeof header);
+		fm_crash_refuse(crash, "The file's ELF header cannot be read.");
+		return true;
+	}
+	if (header.e_type != ET_CORE)
+		return fm_fail(error, "an ELF file, but not a core; give a program with --binary");
+	crash->from_gcore = header.e_shstrndx != SHN_UNDEF; /* the kernel names no sections */
+	if (header.e_ident[EI_CLASS] != ELFCLASS64)
+		fm_crash_refuse_32_bit(crash);
+	else if (header.e_machine != EM_X86_64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
+		fm_crash_refuse(crash,
+				"The core is of ELF machine %u, and only x86-64 code can be run.",
+				header.e_machine);
+	else
+		read_segments(elf, &header, crash);
+	return true;
+}

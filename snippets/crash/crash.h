@@ -1,0 +1,167 @@
+/* What a report says of one crash, whatever form the report had. */
+#pragma once
+
+#include "snippets/types/annotation.h"
+
+/* In order of falling trust: read from the report, deduced from it, or made up to allow a run. */
+enum fm_provenance { FM_RECORDED, FM_INFERRED, FM_INVENTED };
+
+enum fm_crash_source {
+	FM_SOURCE_KERNEL_LOG,
+	FM_SOURCE_CORE,
+	FM_SOURCE_GDB,
+	FM_SOURCE_HOTSPOT,
+	FM_SOURCE_RECORD,
+};
+
+/* In the order of their enums. */
+extern const char *const fm_provenance_names[];
+extern const char *const fm_crash_source_names[];
+
+/* The bits of the error code that an x86-64 page fault gives. */
+enum {
+	FM_PAGE_FAULT_PROTECTION = 1 << 0,
+	FM_PAGE_FAULT_WRITE = 1 << 1,
+	FM_PAGE_FAULT_FETCH = 1 << 4,
+	FM_PAGE_FAULT_KEY = 1 << 5,
+	FM_PAGE_FAULT_SHADOW_STACK = 1 << 6,
+};
+
+/* A fault as a report tells it or a run gives it. What a report leaves out is zero. */
+struct fm_symptom {
+	uint64_t rip;
+	uint64_t address; /* a general-protection fault reports none */
+	bool has_rip;
+	bool has_address;
+	bool page_present; /* the page was there, and its protection refused the access */
+	int signal;
+	int code; /* si_code */
+	enum fm_access_kind access;
+};
+
+struct fm_known_register {
+	struct fm_register_value value;
+	enum fm_provenance provenance;
+};
+
+/* In order of id. A zeroed set is empty. */
+struct fm_register_set {
+	FM_ARRAY(struct fm_known_register) all;
+	bool failed; /* memory ran out */
+};
+
+const struct fm_known_register *fm_registers_find(const struct fm_register_set *set,
+						  enum fm_register id);
+/* The low 64 bits; 0 for a register that is not in the set. */
+uint64_t fm_registers_integer(const struct fm_register_set *set, enum fm_register id);
+struct fm_cpu fm_registers_cpu(const struct fm_register_set *set, uint64_t rip);
+/* Both add or replace. */
+void fm_registers_put(struct fm_register_set *set, enum fm_register id, const void *bytes,
+		      size_t size, enum fm_provenance provenance);
+void fm_registers_put_integer(struct fm_register_set *set, enum fm_register id, uint64_t value,
+			      enum fm_provenance provenance);
+void fm_registers_assign(struct fm_register_set *set, const struct fm_register_set *from);
+
+enum { FM_PROTECTION_UNKNOWN = -1 };
+
+/* One mapping of the process. */
+struct fm_crash_region {
+	uint64_t start, end;
+	int protection; /* PROT_ flags, or FM_PROTECTION_UNKNOWN */
+	enum fm_provenance provenance;
+	char *name; /* a path, a label such as [stack], or NULL */
+	bool has_file_offset;
+	uint64_t file_offset;
+	uint64_t core_offset;
+	uint64_t core_size; /* how many of its first bytes the core was meant to hold */
+};
+
+/* Bytes that a text report shows. */
+struct fm_chunk {
+	uint64_t address;
+	enum fm_provenance provenance;
+	struct fm_buffer bytes;
+};
+
+/* An instruction that a report shows as text. */
+struct fm_shown_instruction {
+	uint64_t address;
+	char *text;
+};
+
+/* A record's snippet, which must run from its first state to reach the fault. */
+struct fm_failed_snippet {
+	struct fm_buffer code;
+	struct fm_annotation annotation;
+};
+
+/* A zeroed crash is empty. Running out of memory sticks until fm_crash_is_whole is asked. */
+struct fm_crash {
+	enum fm_crash_source source;
+	size_t line; /* 0 in a core */
+	struct fm_buffer process;
+	uint64_t thread;
+	struct fm_symptom symptom;
+	bool refused_by_key; /* or by the shadow stack: no mapping explains the fault */
+	struct fm_buffer symbol;
+	struct fm_register_set registers;
+
+	FM_ARRAY(struct fm_crash_region) regions; /* in order of address, none overlapping */
+	bool regions_are_complete;                /* so an address in none of them was unmapped */
+	FM_ARRAY(struct fm_chunk) chunks;         /* where they overlap, the later one holds */
+	FM_ARRAY(struct fm_shown_instruction) shown;
+	uint64_t boundary; /* where an instruction before the fault is known to start, or 0 */
+	struct fm_failed_snippet *snippet;
+
+	int core;           /* a descriptor that the report owns */
+	uint64_t core_size; /* 0 when there is no core */
+	bool from_gcore;    /* which shows an inaccessible page as readable, or not at all */
+
+	struct fm_buffer problem; /* sentences: why there is nothing to run */
+	struct fm_buffer notes;   /* sentences: what the reader of the result should know */
+	bool failed;
+};
+
+void fm_crash_free(struct fm_crash *crash);
+bool fm_crash_is_whole(const struct fm_crash *crash);
+
+struct fm_crash_list {
+	FM_ARRAY(struct fm_crash) all;
+	bool failed;
+};
+
+/* Appends an empty crash, which moves when the next is added. NULL when memory runs out. */
+struct fm_crash *fm_crash_list_add(struct fm_crash_list *list, enum fm_crash_source source,
+				   size_t line);
+
+/* Appends a sentence, after a space unless it is the first. One that is there is not repeated. */
+void fm_tell(struct fm_buffer *sentences, const char *format, ...) FM_PRINTF(2, 3);
+
+/* Keeps the first problem, which is the cause of any others. */
+#define fm_crash_refuse(crash, ...) \
+	((crash)->problem.size ? (void)0 : fm_tell(&(crash)->problem, __VA_ARGS__))
+void fm_crash_refuse_32_bit(struct fm_crash *crash);
+
+void fm_crash_set_page_fault_code(struct fm_crash *crash, uint64_t code);
+/* From a siginfo. Refuses a signal that was sent, and one that no memory access raises. */
+void fm_crash_set_signal(struct fm_crash *crash, int signal, int code, uint64_t address);
+void fm_crash_set_signal_number(struct fm_crash *crash, int signal);
+
+/* Copies the name. Call fm_crash_sort_regions after the last. */
+void fm_crash_add_region(struct fm_crash *crash, struct fm_crash_region region, const char *name);
+/* Drops a region that is empty, is not whole pages, or overlaps a lower one. */
+void fm_crash_sort_regions(struct fm_crash *crash);
+/* The first region that ends above the address, or NULL. */
+struct fm_crash_region *fm_crash_region_from(const struct fm_crash *crash, uint64_t address);
+struct fm_crash_region *fm_crash_region_at(const struct fm_crash *crash, uint64_t address);
+
+void fm_crash_add_bytes(struct fm_crash *crash, uint64_t address, const void *bytes, size_t size,
+			enum fm_provenance provenance);
+
+/* "SIGSEGV". Returns name. */
+enum { FM_SIGNAL_NAME_SIZE = 24 };
+const char *fm_crash_signal_name(int signal, char name[FM_SIGNAL_NAME_SIZE]);
+/* "SEGV_MAPERR", or NULL for a code that no memory access gives. */
+const char *fm_signal_code_name(int signal, int code);
+/* "r-x" */
+const char *fm_protection_name(int protection);
