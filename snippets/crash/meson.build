@@ -4,6 +4,7 @@ snippets_sources += files(
   'crash.c',
   'cursor.c',
   'failure.c',
+  'finding.c',
   'gdb.c',
   'hotspot.c',
   'kernel_log.c',
@@ -11,5 +12,8 @@ snippets_sources += files(
   'remains.c',
   'report.c',
   'transcript.c',
+  'write_c_x86_64.c',
+  'write_json.c',
+  'write_text.c',
   'xsave_x86_64.c',
 )
