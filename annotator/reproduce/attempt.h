@@ -1,0 +1,18 @@
+/* Runs the faulting instruction once, at its own address, and maps the pages that it asks for. */
+#pragma once
+
+#include "annotator/reproduce/solve.h"
+#include "annotator/sandbox/stepper.h"
+
+/* A run, and which of the instruction's accesses faulted, if one did. */
+struct fm_attempt {
+	struct fm_rerun run;
+	bool has_access;
+	struct fm_access access;
+	struct fm_error obstacle; /* empty when there was none */
+};
+
+/* Fills an empty attempt. A state that this machine cannot set up is worded in the obstacle. False
+ * when the sandbox fails. */
+bool fm_try(struct fm_stepper *stepper, struct fm_scene *scene, const struct fm_guess *guess,
+	    struct fm_attempt *attempt, struct fm_error *error);

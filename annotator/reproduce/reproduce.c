@@ -1,0 +1,146 @@
+#include "annotator/reproduce/reproduce.h"
+
+#include <signal.h>
+
+#include "annotator/reproduce/cause.h"
+#include "annotator/reproduce/origin.h"
+#include "annotator/reproduce/pointers.h"
+#include "annotator/reproduce/shown.h"
+#include "annotator/reproduce/verdict.h"
+
+void fm_reproducer_free(struct fm_reproducer *reproducer)
+{
+	fm_stepper_destroy(reproducer->stepper);
+	fm_llvm_destroy(reproducer->llvm);
+	fm_files_free(&reproducer->files);
+	*reproducer = (struct fm_reproducer){ 0 };
+}
+
+static bool set_scene(struct fm_reproducer *reproducer, struct fm_scene *scene,
+		      struct fm_error *error)
+{
+	struct fm_crash *crash = scene->crash;
+	if (!crash->symptom.has_rip)
+		fm_crash_refuse(crash, "The report does not say where the fault was.%s",
+				crash->source == FM_SOURCE_GDB
+					? " Add the output of \"info registers\" and \"x/8i $pc\"."
+					: "");
+	fm_modules_open(&scene->modules, crash, &reproducer->files);
+	if (!crash->problem.size && !fm_assemble_shown(scene, reproducer->llvm, error))
+		return false;
+	if (!crash->problem.size)
+		fm_scene_find_instruction(scene);
+	if (crash->symptom.signal == SIGBUS && crash->symptom.has_address)
+		fm_crash_refuse(crash,
+				"The kernel could not supply the page, and that depends on a "
+				"file or a device, so it cannot be run again here.");
+	return true;
+}
+
+/* With nothing to run, the report's own account may still show the kind of fault. */
+static void judge_by_report(const struct fm_scene *scene, struct fm_verdict *verdict)
+{
+	struct fm_rerun *account = &verdict->attempt.run;
+	account->symptom = scene->crash->symptom;
+	fm_registers_assign(&account->registers, &scene->crash->registers);
+	if (account->symptom.has_rip && account->symptom.has_address &&
+	    !scene->crash->refused_by_key)
+		verdict->cause = fm_classify(scene, &verdict->attempt);
+}
+
+static void complete_fault(const struct fm_crash *crash, const struct fm_rerun *run,
+			   struct fm_finding *finding)
+{
+	finding->fault = run->symptom;
+	finding->address_provenance = run->address_provenance;
+	/* A page that was not present may have been mapped, and have given the other code. */
+	if (!crash->symptom.code && !crash->symptom.page_present && !crash->regions_are_complete &&
+	    fm_is_page_fault(&run->symptom) && fm_is_mappable(run->symptom.address))
+		finding->fault.code = 0;
+}
+
+static bool tell_story(struct fm_scene *scene, struct fm_llvm *llvm,
+		       const struct fm_attempt *attempt, struct fm_finding *finding,
+		       struct fm_error *error)
+{
+	if (!scene->has_instruction) {
+		fm_tell_cause(scene, attempt, finding);
+		return finding->cause != FM_CAUSE_BAD_JUMP ||
+		       fm_tell_caller(scene, llvm, finding, error);
+	}
+	FM_CLEANUP(fm_window_free) struct fm_window window = { 0 };
+	if (!fm_window_read(scene, scene->crash->symptom.rip, &window))
+		return fm_fail_memory(error);
+	bool has_suspect = finding->cause && finding->cause != FM_CAUSE_STACK_OVERFLOW;
+	struct fm_origin origin = fm_trace(
+		&window, window.anchor, has_suspect ? fm_suspect(scene, attempt) : FM_NO_REGISTER);
+	if (!fm_window_list(scene, llvm, &window, fm_origin_first(&origin), finding, error))
+		return false;
+	fm_tell_cause(scene, attempt, finding);
+	fm_tell_origin(scene, &window, &origin, &attempt->run.registers, finding);
+	return true;
+}
+
+static void tell_notes(struct fm_scene *scene, struct fm_buffer *message)
+{
+	const struct fm_crash *crash = scene->crash;
+	const struct fm_module *module = fm_module_at(&scene->modules, crash->symptom.rip);
+	if (module && module->binary && *module->doubt.message)
+		fm_tell(message, "Note that %s.", module->doubt.message);
+	if (crash->notes.size)
+		fm_tell(message, "%s", crash->notes.data);
+}
+
+static bool investigate(struct fm_reproducer *reproducer, struct fm_scene *scene,
+			struct fm_finding *finding, struct fm_error *error)
+{
+	const struct fm_crash *crash = scene->crash;
+	if (!set_scene(reproducer, scene, error))
+		return false;
+	FM_CLEANUP(fm_verdict_free) struct fm_verdict verdict = { 0 };
+	if (crash->problem.size)
+		judge_by_report(scene, &verdict);
+	else if ((!reproducer->stepper && !fm_stepper_create(&reproducer->stepper, error)) ||
+		 !fm_reach_verdict(reproducer->stepper, scene, &verdict, error))
+		return false;
+
+	finding->reproduced = verdict.reproduced;
+	finding->cause = verdict.cause;
+	finding->other_causes = verdict.other_causes;
+	finding->fault = crash->symptom;
+	if (verdict.reproduced)
+		complete_fault(crash, &verdict.attempt.run, finding);
+	if (crash->symptom.has_rip)
+		fm_scene_name_fault(scene, finding);
+	if (!tell_story(scene, reproducer->llvm, &verdict.attempt, finding, error))
+		return false;
+	if (crash->problem.size)
+		fm_tell(&finding->message, "%s", crash->problem.data);
+	else
+		fm_tell_verdict(scene, &verdict, &finding->message);
+
+	finding->ran = !crash->problem.size && !*verdict.attempt.obstacle.message;
+	if (finding->ran) {
+		finding->run = verdict.attempt.run;
+		verdict.attempt.run = (struct fm_rerun){ 0 };
+	}
+	if (!fm_find_pointers(scene, finding))
+		return fm_fail_memory(error);
+	tell_notes(scene, &finding->message);
+	return true;
+}
+
+bool fm_reproduce(struct fm_reproducer *reproducer, struct fm_crash *crash,
+		  struct fm_finding *finding, struct fm_error *error)
+{
+	finding->crash = crash;
+	if (!reproducer->llvm && !(reproducer->llvm = fm_llvm_create()))
+		return fm_fail_memory(error);
+	struct fm_scene scene = { .crash = crash };
+	bool done = investigate(reproducer, &scene, finding, error);
+	fm_modules_close(&scene.modules);
+	if (done && (!fm_crash_is_whole(crash) || finding->message.failed ||
+		     finding->symbol.failed || finding->source_line.failed))
+		return fm_fail_memory(error);
+	return done;
+}

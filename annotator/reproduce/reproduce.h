@@ -1,0 +1,22 @@
+/* Takes one crash to its finding: runs its instruction again, and explains the fault. */
+#pragma once
+
+#include "annotator/sandbox/stepper.h"
+#include "annotator/supervisor/supervisor.h"
+#include "snippets/crash/finding.h"
+
+/* Starts zeroed, and makes its children as it needs them. Belongs to the thread that first
+ * reproduces with it. */
+struct fm_reproducer {
+	struct fm_files files;
+	struct fm_llvm *llvm;
+	struct fm_stepper *stepper;
+	struct fm_supervisor *supervisor;
+};
+
+void fm_reproducer_free(struct fm_reproducer *reproducer);
+
+/* Fills an empty finding but for its index and id, and adds to the crash what it learns, so each
+ * crash is good for one call. False means that nothing can be run, as when ptrace is denied. */
+bool fm_reproduce(struct fm_reproducer *reproducer, struct fm_crash *crash,
+		  struct fm_finding *finding, struct fm_error *error);

@@ -1,0 +1,23 @@
+/* Runs the guesses, and holds each result against the report. */
+#pragma once
+
+#include "annotator/reproduce/attempt.h"
+
+/* The chosen attempt is the likeliest that gave the report's fault, or else the first. */
+struct fm_verdict {
+	struct fm_attempt attempt;
+	bool reproduced;
+	enum fm_cause cause;
+	unsigned other_causes;
+	bool invented_barrier; /* the report does not say how the page refused the access */
+	const char *remark;    /* may be NULL */
+};
+
+/* Into a zeroed verdict. False when the sandbox fails. */
+bool fm_reach_verdict(struct fm_stepper *stepper, struct fm_scene *scene,
+		      struct fm_verdict *verdict, struct fm_error *error);
+void fm_verdict_free(struct fm_verdict *verdict);
+
+/* Adds what the run did, what remains in doubt, and what would settle it. */
+void fm_tell_verdict(const struct fm_scene *scene, const struct fm_verdict *verdict,
+		     struct fm_buffer *message);
