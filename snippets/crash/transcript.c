@@ -89,6 +89,9 @@ static void end_line(struct fm_transcript *transcript)
 	fm_log_read_line(&transcript->log, line, list);
 	fm_gdb_read_line(&transcript->gdb, line, list);
 	fm_hotspot_read_line(&transcript->hotspot, line, list);
+	/* An hs_err file's dumps look like gdb's, and are no part of a session before it. */
+	if (transcript->hotspot.active && transcript->hotspot.crash > transcript->gdb.crash)
+		transcript->gdb = (struct fm_gdb_reader){ 0 };
 	fm_buffer_truncate(&transcript->line, 0);
 }
 
