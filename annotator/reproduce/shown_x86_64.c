@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "annotator/reproduce/operands_x86_64.h"
 #include "snippets/crash/cursor.h"
 
 enum { MAX_BEFORE = 32, MAX_AFTER = 4, LONGEST = ZYDIS_MAX_INSTRUCTION_LENGTH };
@@ -118,6 +119,41 @@ static bool place(struct fm_scene *scene, struct fm_llvm *llvm,
 	return true;
 }
 
+/* Whether both are one instruction, in whichever encoding. */
+static bool agree(const struct encoding *one, const struct encoding *other)
+{
+	struct fm_instruction a, b;
+	struct fm_error ignored;
+	if (!fm_decode(one->bytes, one->size, &a, &ignored) ||
+	    !fm_decode(other->bytes, other->size, &b, &ignored))
+		return true;
+	uint8_t a_reads[FM_REGISTER_COUNT] = { 0 }, b_reads[FM_REGISTER_COUNT] = { 0 };
+	fm_list_reads(&a, a_reads);
+	fm_list_reads(&b, b_reads);
+	return a.info.mnemonic == b.info.mnemonic && memcmp(a_reads, b_reads, sizeof a_reads) == 0;
+}
+
+/* A transcript has no build id, so its instruction is the check that a binary is the right one. */
+static bool check_binary(struct fm_scene *scene, struct fm_llvm *llvm,
+			 const struct fm_shown_instruction *shown, struct fm_error *error)
+{
+	const struct fm_module *module = fm_module_at(&scene->modules, shown->address);
+	if (!module || !module->binary)
+		return true;
+	const char *path = module->binary->path;
+	struct encoding told, held;
+	held.size = fm_remains_read(&scene->modules, shown->address, held.bytes, LONGEST);
+	if (!assemble(llvm, shown, &told, error))
+		return false;
+	if (!agree(&told, &held))
+		fm_crash_refuse(
+			scene->crash,
+			"The binary %s does not match the report: it has another instruction "
+			"than '%.80s' at the fault. Give the very file that crashed.",
+			path, shown->text);
+	return true;
+}
+
 bool fm_assemble_shown(struct fm_scene *scene, struct fm_llvm *llvm, struct fm_error *error)
 {
 	struct fm_crash *crash = scene->crash;
@@ -126,7 +162,7 @@ bool fm_assemble_shown(struct fm_scene *scene, struct fm_llvm *llvm, struct fm_e
 	size_t size, chunks = crash->chunks.count;
 	if (!shown || shown->address != rip)
 		return true;
-	if (!place(scene, llvm, shown, 0, &size, error))
+	if (!check_binary(scene, llvm, shown, error) || !place(scene, llvm, shown, 0, &size, error))
 		return false;
 	if (!size)
 		fm_crash_refuse(crash,

@@ -189,3 +189,25 @@ struct fm_crash_symbol fm_binary_symbol(struct fm_binary *binary, uint64_t addre
 		symbol.file = dwfl_lineinfo(line, NULL, &symbol.line, NULL, NULL, NULL);
 	return symbol;
 }
+
+bool fm_binary_find(struct fm_binary *binary, const char *name, uint64_t offset,
+		    uint64_t place_in_page, uint64_t *address)
+{
+	if (!binary->symbols)
+		open_symbols(binary);
+	int count = binary->module ? dwfl_module_getsymtab(binary->module) : 0;
+	for (int i = 1; i < count; i++) {
+		GElf_Sym entry;
+		GElf_Addr start;
+		const char *own = dwfl_module_getsym_info(binary->module, i, &entry, &start, NULL,
+							  NULL, NULL);
+		/* gdb shows the compiler's copy "name.part.0" as "name". */
+		if (own && strncmp(own, name, strlen(name)) == 0 &&
+		    strchr(".@", own[strlen(name)]) && offset < entry.st_size &&
+		    (start + offset) % FM_PAGE_SIZE == place_in_page) {
+			*address = start + offset;
+			return true;
+		}
+	}
+	return false;
+}

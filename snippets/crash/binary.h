@@ -44,6 +44,10 @@ struct fm_crash_symbol {
 
 struct fm_crash_symbol fm_binary_symbol(struct fm_binary *binary, uint64_t address);
 
+/* The first function of that name that puts an offset into it at this place in a page. */
+bool fm_binary_find(struct fm_binary *binary, const char *name, uint64_t offset,
+		    uint64_t place_in_page, uint64_t *address);
+
 /* From the first bytes of an ELF file, as a core holds them. Changes the bytes. */
 struct fm_build_id fm_build_id_of_head(uint8_t *bytes, size_t size);
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "snippets/crash/cursor.h"
+
 enum match { DIFFERENT, UNCONFIRMED, SAME };
 
 enum { MAX_MAPPINGS_OF_A_FILE = 32, COMPARED_CODE_SIZE = 64 };
@@ -253,13 +255,13 @@ static enum match match_text(const struct fm_crash *crash, const struct fm_crash
 		return DIFFERENT;
 	}
 	fm_error_set(&module->doubt, 0,
-		     "the report has no build id, so only the size of its code shows that %s is "
-		     "the crashed %s",
-		     path, name);
+		     "the report has no build id, so %s was checked only by the size of its code",
+		     path);
 	return UNCONFIRMED;
 }
 
-static void add_segments(struct fm_crash *crash, const struct fm_module *module, const char *name)
+static void add_segments(struct fm_crash *crash, const struct fm_module *module, const char *name,
+			 bool with_code)
 {
 	for (size_t i = 0; i < module->binary->segments.count; i++) {
 		const GElf_Phdr *segment = &module->binary->segments.items[i];
@@ -269,10 +271,39 @@ static void add_segments(struct fm_crash *crash, const struct fm_module *module,
 			.protection = FM_PROTECTION_UNKNOWN, /* the file tells, page by page */
 			.provenance = FM_INFERRED,
 		};
-		if (!(segment->p_flags & PF_X))
+		if (with_code || !(segment->p_flags & PF_X))
 			fm_crash_add_region(crash, region, name);
 	}
 	fm_crash_sort_regions(crash);
+}
+
+/* With no map, gdb's "name+4" still says where the file was. */
+static void place_by_symbol(struct fm_modules *modules)
+{
+	struct fm_crash *crash = modules->crash;
+	const char *rest = crash->symbol.data + strcspn(crash->symbol.data, "+");
+	FM_AUTO_FREE char *name = strndup(crash->symbol.data, (size_t)(rest - crash->symbol.data));
+	uint64_t rip = crash->symptom.rip, offset = 0, linked;
+	if (fm_take_text(&rest, "+"))
+		(void)fm_take_decimal(&rest, &offset);
+	crash->failed |= !name;
+	for (size_t i = 0; name && i < modules->files->binaries.count; i++) {
+		struct fm_module module = { .binary = modules->files->binaries.items[i] };
+		if (!fm_binary_find(module.binary, name, offset, rip % FM_PAGE_SIZE, &linked))
+			continue;
+		module.bias = rip - linked;
+		fm_error_set(
+			&module.doubt, 0,
+			"the report has no build id, so %s was checked only by the place of %s",
+			module.binary->path, name);
+		add_module(modules, module);
+		add_segments(crash, &module, module.binary->path, true);
+		return;
+	}
+	fm_tell(&crash->notes,
+		"The binary was not used, as its symbols do not match %s at 0x%" PRIx64 ". The "
+		"output of \"info proc mappings\" would place it without them.",
+		crash->symbol.data, rip);
 }
 
 /* Only the file that holds the faulting code can be checked, so only that one is placed. */
@@ -280,6 +311,10 @@ static void place_in_text(struct fm_modules *modules)
 {
 	struct fm_crash *crash = modules->crash;
 	const struct fm_crash_region *region = fm_crash_region_at(crash, crash->symptom.rip);
+	if (crash->source == FM_SOURCE_GDB && !crash->regions.count && crash->symbol.size) {
+		place_by_symbol(modules);
+		return;
+	}
 	if (!region || !region->name || crash->symptom.access == FM_ACCESS_EXECUTE) {
 		fm_tell(&crash->notes, "No binary was used, as the report names no file whose code "
 				       "was running.");
@@ -303,7 +338,7 @@ static void place_in_text(struct fm_modules *modules)
 	if (!best.binary)
 		fm_tell(&crash->notes, "The binary %s.", best.doubt.message);
 	else if (crash->source == FM_SOURCE_KERNEL_LOG)
-		add_segments(crash, &best, region->name);
+		add_segments(crash, &best, region->name, false);
 }
 
 void fm_modules_open(struct fm_modules *modules, struct fm_crash *crash,
