@@ -156,12 +156,15 @@ static void describe_hole(const struct fm_scene *scene, const struct fm_attempt 
 
 	if (address - page >= OVERRUN_REACH || crash->symptom.signal == SIGBUS)
 		return;
+	const char *ran = address == page ? "probably ran" : "may have run";
 	if (below && below->protection != PROT_NONE)
-		fm_buffer_printf(out, " It ran off the end of the page before, the last of %s.",
-				 fm_base_name(fm_region_label(crash, below)));
+		fm_buffer_printf(out, " That is just past %s, so it %s off the end of a page.",
+				 fm_base_name(fm_region_label(crash, below)), ran);
 	else if (!crash->regions_are_complete)
-		fm_buffer_text(out, " That is the start of a page, so it probably ran off the end "
-				    "of the page before.");
+		fm_buffer_printf(out,
+				 " That is at the start of a page, so it %s off the end of the "
+				 "one before.",
+				 ran);
 }
 
 static void describe_overflow(const struct fm_scene *scene, uint64_t address, struct fm_buffer *out)
@@ -272,7 +275,7 @@ void fm_tell_cause(struct fm_scene *scene, const struct fm_attempt *attempt,
 		fm_tell(message, "%s %s", instruction ? instruction : "The instruction",
 			verbs[fault->access]);
 	if (attempt->run.address_provenance == FM_INVENTED)
-		fm_buffer_text(message, " an address");
+		fm_buffer_text(message, " an unknown address");
 	else
 		fm_buffer_printf(message, " address 0x%" PRIx64, fault->address);
 	describe_place(scene, attempt, finding->cause, message);

@@ -38,7 +38,8 @@ static void ask_for_code(struct fm_scene *scene)
 	else if (crash->source == FM_SOURCE_GDB)
 		fm_tell(&crash->problem, "Add the output of \"x/8i $pc\".");
 	else if (file && !is_core)
-		fm_tell(&crash->problem, "Give the very %s that crashed with --binary.", file);
+		fm_tell(&crash->problem, "Give that very build of the file %s with --binary.",
+			file);
 	else if (!is_core)
 		fm_tell(&crash->problem, "A core file would.");
 }

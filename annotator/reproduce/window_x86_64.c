@@ -1,5 +1,6 @@
 #include "annotator/reproduce/window.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "annotator/reproduce/operands_x86_64.h"
@@ -110,6 +111,23 @@ void fm_window_decode(const struct fm_window *window, size_t index,
 			instruction, &ignored);
 }
 
+/* Addresses and offsets in a report are hex, so LLVM's decimal numbers would hide the match. */
+static char *with_hex_numbers(const char *text)
+{
+	FM_AUTO_BUFFER struct fm_buffer line = { 0 };
+	while (*text) {
+		size_t length = 1;
+		while (isalnum((unsigned char)*text) && isalnum((unsigned char)text[length]))
+			length++;
+		if (length > 1 && strspn(text, "0123456789") == length)
+			fm_buffer_printf(&line, "0x%llx", strtoull(text, NULL, 10));
+		else
+			fm_buffer_append(&line, text, length);
+		text += length;
+	}
+	return fm_buffer_take(&line);
+}
+
 /* LLVM gives a branch as a distance. Here it has an address, and perhaps a name. */
 static char *word_line(struct fm_scene *scene, const struct fm_window *window, size_t index,
 		       const char *text)
@@ -120,7 +138,7 @@ static char *word_line(struct fm_scene *scene, const struct fm_window *window, s
 	struct fm_target_source source = fm_target_source(&instruction, &cpu);
 	const char *operand = strrchr(text, ' ');
 	if (source.kind != FM_TARGET_FIXED || !operand)
-		return strdup(text);
+		return with_hex_numbers(text);
 
 	FM_AUTO_BUFFER struct fm_buffer line = { 0 };
 	fm_buffer_printf(&line, "%.*s 0x%" PRIx64, (int)(operand - text), text, source.address);
