@@ -78,6 +78,10 @@ static bool tell_story(struct fm_scene *scene, struct fm_llvm *llvm,
 		return false;
 	fm_tell_cause(scene, attempt, finding);
 	fm_tell_origin(scene, &window, &origin, &attempt->run.registers, finding);
+	if (scene->crash->source == FM_SOURCE_GDB && origin.holder != FM_NO_REGISTER &&
+	    !window.anchor && !window.starts_function)
+		fm_tell(&finding->message, "The output of \"disassemble\", or --binary, would show "
+					   "where the value came from.");
 	return true;
 }
 
