@@ -1,5 +1,6 @@
 api_library = static_library('api',
-  files('input.c', 'names.c', 'options.c', 'pool.c', 'reader.c', 'result.c', 'stream.c'),
+  files('input.c', 'names.c', 'options.c', 'pool.c', 'reader.c', 'reproduce.c', 'result.c',
+    'stream.c'),
   c_args: '-DFM_VERSION="@0@"'.format(meson.project_version()),
   dependencies: annotator,
   gnu_symbol_visibility: 'hidden',
@@ -21,7 +22,7 @@ libfaultmap = declare_dependency(
   link_with: libfaultmap_shared,
 )
 
-install_headers('../include/faultmap.h')
+install_headers('../include/faultmap.h', '../include/faultmap-reproduce.h')
 pkgconfig.generate(
   name: 'faultmap',
   description: 'Finds the registers and pages that a machine-code snippet needs in order to run',
