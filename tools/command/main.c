@@ -10,6 +10,7 @@ static const struct fm_subcommand *const subcommands[] = {
 	&fm_annotate_command,
 	&fm_verify_command,
 	&fm_extract_command,
+	&fm_reproduce_command,
 	&fm_serve_command,
 	&fm_merge_command,
 };

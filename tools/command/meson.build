@@ -16,6 +16,7 @@ command_sources += files(
   'overlap.c',
   'plan.c',
   'progress.c',
+  'reproduce.c',
   'shards.c',
   'signals.c',
   'verify.c',
