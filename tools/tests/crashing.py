@@ -1,0 +1,100 @@
+"""Makes real crashes, and asks gdb what they were, so that faultmap is not its own judge."""
+
+import os
+import re
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import records
+
+SOURCE = Path(__file__).parent / "programs" / "crashes.c"
+STACK_SIZE = 256 * 1024
+
+
+def limits(core_size):
+    def apply():
+        resource.setrlimit(resource.RLIMIT_CORE, (core_size, core_size))
+        resource.setrlimit(resource.RLIMIT_STACK, (STACK_SIZE, STACK_SIZE))
+    return apply
+
+
+def build(path, *flags):
+    subprocess.run(["cc", "-O2", "-g", "-pthread", "-Wl,--build-id", *flags, SOURCE, "-o", path],
+                   check=True)
+    return path
+
+
+def kernel_core(program, way, folder):
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+    if pattern[0] in "|@" or "/" in pattern:
+        pytest.skip("the kernel writes cores elsewhere")
+    if resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY:
+        pytest.skip("the size of cores is limited")
+    folder = folder / "dump"
+    folder.mkdir()
+    died = subprocess.run([program, *way.split()], cwd=folder,
+                          preexec_fn=limits(resource.RLIM_INFINITY))
+    assert died.returncode < 0
+    (core,) = folder.iterdir()
+    return core
+
+
+def gdb(program, *commands):
+    if not shutil.which("gdb"):
+        pytest.skip("no gdb")
+    # The system's debugging information takes most of gdb's time.
+    settings = ["-iex", "set debug-file-directory", "-iex", "set startup-with-shell off"]
+    words = [word for command in commands for word in ("-ex", command)]
+    return subprocess.run(["gdb", "-nx", "-batch", *settings, *words, program], text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=120,
+                          env={"PATH": os.environ["PATH"]}, preexec_fn=limits(0)).stdout
+
+
+class Session:
+    """What gdb showed of one crash."""
+
+    COMMANDS = ["info registers", "x/3i $pc", "output $_siginfo", r"echo \n",
+                "info proc mappings"]
+
+    def __init__(self, text):
+        self.text = text
+        self.signal = re.search(r"received signal (\w+)", text)[1]
+        self.ip, self.sp = (int(re.search(rf"^{name} +(\w+)", text, re.M)[1], 16)
+                            for name in ("rip", "rsp"))
+        self.si_addr = int(re.search(r"_sigfault = {si_addr = (\w+)", text)[1], 16)
+
+    def until(self, words):
+        return self.text[:self.text.index(words)]
+
+    def bracket(self, newer=True):
+        """The mapping of the code, as a kernel log shows it."""
+        for row in re.findall(r"^ *(0x\w+) +0x\w+ +(0x\w+) +(0x\w+) .*/(.*)$", self.text, re.M):
+            start, size, offset = (int(each, 16) for each in row[:3])
+            if start <= self.ip < start + size:
+                place = f"{offset + self.ip - start:x}," if newer else ""
+                return f"{row[3]}[{place}{start:x}+{size:x}]"
+        raise AssertionError(self.text)
+
+
+def debug(program, way, *more):
+    return Session(gdb(program, f"run {way}", *Session.COMMANDS, *more))
+
+
+def reproduce(*arguments, **options):
+    (record,) = records("reproduce", *arguments, **options)
+    return record
+
+
+def assert_dies_alike(source, signal, ip, si_addr):
+    """Builds an emitted program. A library that it is made to load reports its death."""
+    program, witness = source.with_suffix(""), source.with_name("witness.so")
+    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", source, "-o", program], check=True)
+    subprocess.run(["cc", "-shared", "-fPIC", SOURCE.with_name("witness.c"), "-o", witness],
+                   check=True)
+    seen = subprocess.run([program], env={"LD_PRELOAD": str(witness)}, capture_output=True)
+    words = memoryview(seen.stdout).cast("Q").tolist()
+    assert words == [signal, ip, si_addr]
