@@ -52,10 +52,27 @@ static bool has_irregular_address(const char *text, const ZydisDecodedInstructio
 	       (strstr(text, "prefetchit") && !strstr(text, "(%rip)"));
 }
 
-static const char *refusal(const struct fm_listing_line *line, const ZydisDecodedInstruction *info)
+/* LLVM 19 scales the short displacement of some EVEX instructions wrongly, both ways. */
+static bool misreads_displacement(const char *text, const struct fm_instruction *instruction)
 {
-	if (line->unknown)
-		return "is not an instruction that LLVM decodes";
+	const ZydisDecodedInstruction *info = &instruction->info;
+	if (info->encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX || info->raw.disp.size != 8)
+		return false;
+	const char *digits = strchrnul(text, '(');
+	while (digits > text && strchr("-0123456789", digits[-1]))
+		digits--;
+	for (uint8_t i = 0; i < info->operand_count_visible; i++)
+		if (instruction->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
+			return instruction->operands[i].mem.disp.value != strtoll(digits, NULL, 10);
+	return false;
+}
+
+static const char *refusal(const struct fm_listing_line *line,
+			   const struct fm_instruction *instruction)
+{
+	const ZydisDecodedInstruction *info = &instruction->info;
+	if (line->unknown || misreads_displacement(line->text, instruction))
+		return "is not an instruction that LLVM decodes as the CPU does";
 	if (fm_is_branch(info))
 		return "is a branch, which llvm-exegesis rejects or removes with the whole body";
 	if (has_irregular_prefixes(info))
@@ -215,10 +232,10 @@ bool fm_body_check(struct fm_llvm *llvm, const uint8_t *code, size_t size, struc
 {
 	for (size_t i = 0; i < body->listing.lines.count; i++) {
 		const struct fm_listing_line *line = &body->listing.lines.items[i];
-		ZydisDecodedInstruction info;
-		if (!fm_decode_brief(code + line->offset, size - line->offset, &info, error))
+		struct fm_instruction instruction;
+		if (!fm_decode(code + line->offset, size - line->offset, &instruction, error))
 			return false;
-		const char *reason = refusal(line, &info);
+		const char *reason = refusal(line, &instruction);
 		if (reason)
 			return obstruct(body, line, reason, "", error);
 	}

@@ -38,7 +38,8 @@ static bool overwrites(const struct fm_instruction *instruction, const ZydisDeco
 		return false;
 	if (id <= FM_R15)
 		return operand->size >= 32 && mnemonic != ZYDIS_MNEMONIC_BSF &&
-		       mnemonic != ZYDIS_MNEMONIC_BSR;
+		       mnemonic != ZYDIS_MNEMONIC_BSR &&
+		       instruction->info.meta.category != ZYDIS_CATEGORY_CET;
 	return id < FM_VECTOR0 || operand->size >= 128;
 }
 

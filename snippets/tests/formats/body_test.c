@@ -61,6 +61,13 @@ TEST(what_would_change_is_an_obstacle)
 	assert_obstacle("0f01ef", "can lock llvm-exegesis out of its own page");
 }
 
+TEST(a_scaled_displacement_is_right_or_refused)
+{
+	assert_body("62f17c481040ff", "vmovups -64(%rax), %zmm0\n", 1);
+	check("62c3fddece490902"); /* vgf2p8affineqb, broadcasting from 72(%r9) */
+	assert_true(body.obstacle || strstr(body.text.data, " 72(%r9)"));
+}
+
 TEST(prefix_lines_are_counted)
 {
 	assert_int_equal(fm_count_prefix_lines("lock\nincq (%rax)\n rep # c\nmovsb; REP; stosb"),
@@ -80,6 +87,7 @@ TEST(the_verifier_counts_more_reads_than_the_cpu)
 	assert_int_equal(demands_of("0f1f03").sizes[FM_RBX], 8);        /* nopl (%rbx) */
 	assert_int_equal(demands_of("c5fdefc0").sizes[FM_VECTOR0], 32); /* vpxor on ymm0 */
 	assert_int_equal(demands_of("89c38b03").sizes[FM_RBX], 0);      /* written first */
+	assert_int_equal(demands_of("f30f1ecb").sizes[FM_RBX], 8);      /* rdsspd %ebx */
 	assert_true(demands_of("a4").direction_flag);
 }
 
@@ -89,6 +97,7 @@ int main(void)
 		cmocka_unit_test(a_prefix_gets_a_line_of_its_own),
 		cmocka_unit_test(padding_may_go),
 		cmocka_unit_test(what_would_change_is_an_obstacle),
+		cmocka_unit_test(a_scaled_displacement_is_right_or_refused),
 		cmocka_unit_test(prefix_lines_are_counted),
 		cmocka_unit_test(the_verifier_counts_more_reads_than_the_cpu),
 	};
