@@ -138,8 +138,8 @@ static bool verify_file(const struct fm_work *work, const char *assembly,
 	return true;
 }
 
-bool fm_verify(const struct fm_work *work, const struct fm_snippet *snippet,
-	       struct fm_annotation *annotation, struct fm_error *error)
+static bool verify(const struct fm_work *work, const struct fm_snippet *snippet,
+		   struct fm_annotation *annotation, struct fm_error *error)
 {
 	if (snippet->claim)
 		return verify_record(work, snippet->claim, annotation, error);
@@ -147,4 +147,17 @@ bool fm_verify(const struct fm_work *work, const struct fm_snippet *snippet,
 		return verify_file(work, snippet->assembly, annotation, error);
 	return fm_replay(work->supervisor, &work->task, &work->task.options->pinned, annotation,
 			 error);
+}
+
+/* In a child that has run nothing else, so that the verdict does not rest on resetting one. */
+bool fm_verify(const struct fm_work *work, const struct fm_snippet *snippet,
+	       struct fm_annotation *annotation, struct fm_error *error)
+{
+	struct fm_work fresh = *work;
+	fresh.supervisor = fm_supervisor_create(work->llvm);
+	if (!fresh.supervisor)
+		return fm_fail_memory(error);
+	bool ran = verify(&fresh, snippet, annotation, error);
+	fm_supervisor_destroy(fresh.supervisor);
+	return ran;
 }
