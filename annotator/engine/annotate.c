@@ -73,8 +73,7 @@ static bool annotate_for(const struct fm_tool *tool, const struct fm_work *work,
 		.error = error,
 	};
 	fitting.task.options = &fitting.options;
-	if (!fm_body_write(work->llvm, task->code, task->code_size, &fitting.body, error) ||
-	    !fm_body_check(work->llvm, task->code, task->code_size, &fitting.body, error))
+	if (!fm_body_check(work->llvm, task->code, task->code_size, &fitting.body, error))
 		return false;
 
 	bool possible = tool->prepare(&fitting);

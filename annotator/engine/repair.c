@@ -51,8 +51,7 @@ static bool respell(const struct fm_work *work, struct fm_edits *edits, struct f
 	if (work->task.options->target == FM_TARGET_NATIVE)
 		return true;
 	FM_CLEANUP(fm_body_free) struct fm_body body = { 0 };
-	if (!fm_body_write(work->llvm, edits->code, edits->code_size, &body, error) ||
-	    !fm_body_check(work->llvm, edits->code, edits->code_size, &body, error))
+	if (!fm_body_check(work->llvm, edits->code, edits->code_size, &body, error))
 		return false;
 	fm_propose_respellings(edits, &body);
 	return true;

@@ -81,6 +81,21 @@ static bool warn_of_undefined(const struct fm_demands *demands, const struct fm_
 		       names.data);
 }
 
+/* The run was of the code as assembled, which is not always what llvm-exegesis would run. */
+static bool warn_of_body(const struct fm_work *work, size_t statements,
+			 struct fm_annotation *annotation, struct fm_error *error)
+{
+	const struct fm_task *task = &work->task;
+	FM_CLEANUP(fm_body_free) struct fm_body body = { 0 };
+	if (!fm_body_check(work->llvm, task->code, task->code_size, &body, error))
+		return false;
+	if (body.obstacle)
+		return fm_annotation_warn(annotation, error, "body: %s", body.obstacle);
+	return body.statements <= statements ||
+	       fm_annotation_warn(annotation, error,
+				  "body: llvm-exegesis loses a prefix that has no line of its own");
+}
+
 /* One run, with the code where llvm-exegesis is most likely to put it. */
 static bool verify_run(const struct fm_work *work, struct fm_task task, struct fm_run_shape run,
 		       struct fm_annotation *annotation, struct fm_error *error)
@@ -125,17 +140,16 @@ static bool verify_file(const struct fm_work *work, const char *assembly,
 
 	struct fm_run_shape runs[FM_MAX_RUNS];
 	size_t count = fm_repetition_runs(&repetition, runs);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && annotation->status == FM_OK; i++) {
 		FM_AUTO_ANNOTATION struct fm_annotation result = { 0 };
 		if (!verify_run(work, task, runs[i], &result, error))
 			return false;
 		if (i == 0 || result.status != FM_OK)
 			fm_annotation_replace(annotation, &result);
-		if (annotation->status != FM_OK)
-			return true;
 	}
-	annotation->repetition = repetition;
-	return true;
+	if (annotation->status == FM_OK)
+		annotation->repetition = repetition;
+	return warn_of_body(work, statements, annotation, error);
 }
 
 static bool verify(const struct fm_work *work, const struct fm_snippet *snippet,

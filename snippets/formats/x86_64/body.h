@@ -30,7 +30,7 @@ void fm_body_free(struct fm_body *body);
 bool fm_body_write(struct fm_llvm *llvm, const uint8_t *code, size_t size, struct fm_body *body,
 		   struct fm_error *error);
 
-/* Assembles the text again to learn the rest. */
+/* The same, and then assembles the text to learn the rest. */
 bool fm_body_check(struct fm_llvm *llvm, const uint8_t *code, size_t size, struct fm_body *body,
 		   struct fm_error *error);
 

@@ -230,6 +230,8 @@ static bool assemble(struct fm_llvm *llvm, struct fm_body *body, struct fm_error
 bool fm_body_check(struct fm_llvm *llvm, const uint8_t *code, size_t size, struct fm_body *body,
 		   struct fm_error *error)
 {
+	if (!fm_body_write(llvm, code, size, body, error))
+		return false;
 	for (size_t i = 0; i < body->listing.lines.count; i++) {
 		const struct fm_listing_line *line = &body->listing.lines.items[i];
 		struct fm_instruction instruction;

@@ -17,7 +17,6 @@ static void check(const char *hex)
 {
 	const uint8_t *code = code_of(hex);
 	fm_body_free(&body);
-	assert_succeeds(fm_body_write(llvm, code, out.size, &body, &error));
 	assert_succeeds(fm_body_check(llvm, code, out.size, &body, &error));
 }
 
