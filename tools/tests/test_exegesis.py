@@ -1,0 +1,132 @@
+"""Snippet files, in and out. Those written go through the real llvm-exegesis."""
+
+import pytest
+
+import real_exegesis
+from harness import annotate, json_lines, pages, records, run
+from random_snippets import snippets
+
+MODES = ["--repetition-mode=duplicate", "--repetition-mode=loop"]
+
+
+def write(folder, assembly, *flags):
+    record = annotate(assembly, "--format=exegesis", "--output-dir", folder, *flags)
+    assert record["status"] == "ok", record["message"]
+    return record, folder / "0.s"
+
+
+@pytest.mark.parametrize("assembly", [
+    "lock incq (%rax)",
+    "movl $3, %ecx; rep movsb",
+    "pushq %rbx; movq %fs:0x28, %rbp",
+    "pxor %xmm0, %xmm0; addps (%rdi), %xmm1; adcq %rax, %rbx",
+    "movl (%eax), %ecx",
+    "faddl (%rsi); fxch %st(1)",
+    "paddb (%rsi), %mm1",
+    "movq (%rdi), %rdi; addq $0x400, %rsi; movq %rdi, (%rsi)",
+    "xorl %edx, %edx; divq %rcx",
+    "leaq -0x200000(%rip), %rax; movl %ecx, 4(%rax)",
+])
+def test_the_body_runs_unchanged_where_the_record_says(tmp_path, assembly):
+    record, path = write(tmp_path, assembly)
+    text, code = path.read_text(), bytes.fromhex(record["hex"])
+    assert f"# hex: {record['hex']}\n" in text
+    for mode in reversed(MODES):
+        assert real_exegesis.execute(path, mode) == 0, text
+        assert code in path.with_suffix(".bin").read_bytes()
+    start = real_exegesis.snippet_address(text) + path.with_suffix(".bin").read_bytes().index(
+        code * record["repeats"])
+    assert abs(start - int(record["code_address"], 16)) <= 160
+    assert records("verify", path)[0]["status"] == "ok"
+
+
+@pytest.mark.parametrize("flags", [[], ["--repair"]])
+def test_a_seeded_sample_runs(tmp_path, flags):
+    found = records("annotate", "--format=exegesis", "--output-dir", tmp_path, *flags,
+                    stdin=json_lines(snippets(len(flags), 8)))
+    written = [record["index"] for record in found if record["status"] == "ok"]
+    assert sorted(int(path.stem) for path in tmp_path.glob("*.s")) == written
+    assert len(written) >= 4
+    for index in written:
+        for mode in MODES:
+            assert real_exegesis.execute(tmp_path / f"{index}.s", mode) == 0, found[index]
+
+
+@pytest.mark.parametrize("mode, repeats", [
+    ("min", 500), ("middle-half-duplicate", 1000), ("middle-half-loop", 1000)])
+def test_modes_with_two_runs(tmp_path, mode, repeats):
+    flags = [f"--repetition-mode={mode}", "--min-instructions=1000"]
+    record, path = write(tmp_path, "movq %rax, (%rdi); addq $64, %rdi", *flags)
+    assert record["repeats"] == repeats
+    assert real_exegesis.execute(path, *flags) == 0
+
+
+def test_slack_covers_a_target_at_the_edge_of_a_page(tmp_path):
+    found = [annotate(f"movb {0x100000 + step}(%rip), %al", "--target=exegesis",
+                      "--min-instructions=1") for step in range(3600, 3800, 16)]
+    assert any(mapping.get("slack") for record in found for mapping in record["mappings"])
+    assert all(len(pages(record)) <= 2 for record in found)
+
+
+@pytest.mark.parametrize("assembly, flags, reason", [
+    ("jmp 1f; 1: nop", "", "is a branch"),
+    ("addps %xmm0, %xmm1", "--set mxcsr=0x9fc0", "always sets it to 0x1f80"),
+    ("movq (%rax), %rbx", "--set rax=0x7fffffffe000", "keeps the page at 0x7fffffffe000"),
+])
+def test_what_cannot_run_there_gets_a_reason_and_no_file(tmp_path, assembly, flags, reason):
+    assert annotate(assembly, *flags.split())["status"] == "ok"
+    record = annotate(assembly, "--format=exegesis", "--output-dir", tmp_path, *flags.split())
+    assert record["status"] == "unsupported"
+    assert reason in record["message"]
+    assert not list(tmp_path.glob("*.s"))
+
+
+REGISTERS = "rax rcx rdx rbx rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15".split()
+
+
+def test_a_register_that_is_only_read_can_count_the_loop(tmp_path):
+    record, path = write(tmp_path, ";".join(f"addq %r9, %{name}" for name in REGISTERS
+                                            if name != "r9"))
+    assert record["loop_register"] == "r9"
+    assert real_exegesis.execute(path, "--repetition-mode=loop") == 0
+
+
+def test_a_file_that_cannot_loop_must_be_asked_for(tmp_path):
+    assembly = ";".join(f"incq %{name}" for name in REGISTERS)
+    assert "no register is free" in annotate(assembly, "--target=exegesis")["message"]
+    record, path = write(tmp_path, assembly, "--loop-register=r8")
+    assert record["warnings"][0].startswith("duplicate-only")
+    assert real_exegesis.execute(path) == 0
+
+
+def test_a_partial_file_is_completed(tmp_path):
+    given = tmp_path / "given.s"
+    given.write_text("# LLVM-EXEGESIS-DEFREG RDI 20000\n"
+                     "# LLVM-EXEGESIS-MEM-DEF p 4096 0000000000050000\n"
+                     "# LLVM-EXEGESIS-MEM-MAP p 131072\n"
+                     "# LLVM-EXEGESIS-SNIPPET-ADDRESS 30000000\n"
+                     "# LLVM-EXEGESIS-LOOP-REGISTER R9\n"
+                     "movq (%rdi), %rax\nmovq (%rax), %rbx\nmovq (%rsi), %rbx\n")
+    (record,) = records("annotate", given, "--format=exegesis", "--output-dir", tmp_path / "out")
+    assert (record["pinned"], record["loop_register"]) == (["rdi"], "r9")
+    assert {0x20000, 0x50000} <= set(pages(record))
+    path = tmp_path / "out" / "0.s"
+    assert real_exegesis.snippet_address(path.read_text()) == 0x30000000
+    assert real_exegesis.execute(path) == 0
+
+
+@pytest.mark.parametrize("assembly", ["movq (%rdi), %rax; pushq %rax", "incl 0x99999(%rip)"])
+def test_a_complete_file_stays_as_it_is(tmp_path, assembly):
+    _, path = write(tmp_path, assembly)
+    again = run("annotate", path, "--format=exegesis").stdout
+    for name in ["MEM-MAP", "DEFREG", "SNIPPET-ADDRESS", "LOOP-REGISTER"]:
+        assert real_exegesis.directives(again, name) == real_exegesis.directives(
+            path.read_text(), name)
+
+
+def test_a_malformed_directive_is_bad_input(tmp_path):
+    path = tmp_path / "bad.s"
+    path.write_text("nop\n# LLVM-EXEGESIS-DEFREG RAX 0x10\n")
+    (record,) = records("annotate", path)
+    assert record["status"] == "bad-input"
+    assert "line 2" in record["message"] or "bad.s:2" in record["message"]
