@@ -13,8 +13,9 @@ static void put_comment(struct fm_buffer *out, const char *label, const char *te
 	fm_buffer_printf(out, "# %s: ", label);
 	size_t start = out->size;
 	fm_terminal_text(out, text);
-	for (char *at = out->failed ? NULL : out->data + start;
-	     at && (at = strstr(at, "LLVM-EXEGESIS"));)
+	if (out->failed)
+		return;
+	for (char *at = out->data + start; (at = strstr(at, "LLVM-EXEGESIS"));)
 		at[strlen("LLVM")] = '_';
 	fm_buffer_text(out, "\n");
 }

@@ -91,7 +91,8 @@ static bool find_memory(struct layout *layout, const json_t *mapping, uint32_t *
 	}
 	const json_t *found = json_object_get(layout->places, name);
 	*place = (uint32_t)json_integer_value(found);
-	return found || fm_fail(error, "no memory is named '%.64s'", name);
+	return (found && *place < layout->memories.count) ||
+	       fm_fail(error, "no memory is named '%.64s'", name);
 }
 
 static bool read_view(struct layout *layout, const json_t *object, struct fm_error *error)
