@@ -18,8 +18,7 @@ static uint64_t longest_code(const struct fm_fitting *fitting)
 	return copies * FM_MAX(fitting->task.code_size, fitting->body.encoded.size);
 }
 
-/* The size of the set-up depends on the state, so the search gets a guess. Slack covers the rest.
- */
+/* The set-up's size depends on the state, so the search gets a guess. Slack covers the rest. */
 static void place_code(struct fm_fitting *fitting)
 {
 	struct fm_state *pinned = &fitting->options.pinned;

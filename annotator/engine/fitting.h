@@ -15,8 +15,8 @@ struct fm_fitting {
 	struct fm_demands demands;
 	struct fm_rip_use rip;
 	bool place_is_fixed; /* the user or a symbol chose the snippet's address */
-	uint64_t
-		snippet_address; /* where the set-up code should start, unless the place is fixed */
+	/* Where the set-up code should start, unless the place is fixed. */
+	uint64_t snippet_address;
 	struct fm_error *error;
 	char obstacle[512]; /* why the tool cannot run it */
 };

@@ -14,8 +14,7 @@ bool fm_edits_add(struct fm_edits *edits, const struct fm_edit *edit)
 	return !edits->out_of_memory;
 }
 
-/* Appends the insertions before an offset, or else the replacement there. Says if there were any.
- */
+/* Appends the insertions before an offset, or else the replacement there. False for none. */
 static bool put_edits(const struct fm_edits *edits, size_t offset, bool replacing,
 		      struct fm_buffer *out)
 {

@@ -1,5 +1,7 @@
 #include "annotator/engine/x86_64/flow.h"
 
+#include "snippets/formats/x86_64/setup.h"
+
 /* A bit for each register, and one for all of memory. */
 typedef unsigned __int128 places;
 
@@ -154,16 +156,6 @@ struct fm_rip_use fm_rip_use_of(const uint8_t *code, size_t size, uint64_t reach
 	}
 }
 
-unsigned fm_written_by(const uint8_t *code, size_t size)
-{
-	places written = 0;
-	struct fm_instruction instruction;
-	for (size_t offset = 0; decode_at(code, size, offset, &instruction);
-	     offset += instruction.info.length)
-		written |= effects_of(&instruction).written;
-	return (unsigned)(written & GENERAL);
-}
-
 static bool reaches(const uint8_t *code, size_t size, enum fm_register id, uint32_t target)
 {
 	places taint = PLACE(id);
@@ -180,7 +172,7 @@ static bool reaches(const uint8_t *code, size_t size, enum fm_register id, uint3
 
 unsigned fm_carried_into(const uint8_t *code, size_t size, uint32_t offset)
 {
-	unsigned carried = fm_written_by(code, size);
+	unsigned carried = fm_demands_of(code, size).written;
 	for (enum fm_register id = 0; id <= FM_R15; id++)
 		if ((carried >> id & 1) && !reaches(code, size, id, offset))
 			carried &= ~(1U << id);

@@ -23,9 +23,6 @@ static inline bool fm_place_matters(const struct fm_rip_use *use)
 /* The instruction's RIP-relative operand, or NULL. */
 const ZydisDecodedOperand *fm_rip_operand(const struct fm_instruction *instruction);
 
-/* These two return a bit for each general register. */
-
-/* Those that the code changes, and whose first values decide whether the instruction at this
- * offset faults. */
+/* A bit for each general register that the code changes, and whose first value decides whether the
+ * instruction at this offset faults. */
 unsigned fm_carried_into(const uint8_t *code, size_t size, uint32_t offset);
-unsigned fm_written_by(const uint8_t *code, size_t size);

@@ -2,6 +2,7 @@
  * needless are taken out again. */
 #include "annotator/engine/x86_64/edit.h"
 #include "annotator/engine/x86_64/flow.h"
+#include "snippets/formats/x86_64/setup.h"
 
 /* Addresses that fit a displacement or a 32-bit immediate, with room on both sides. */
 enum {
@@ -176,7 +177,8 @@ static bool set_before(const struct site *site, ZydisRegister part, uint64_t val
 	if (id > FM_R15)
 		return false;
 	const struct fm_register_value *listed = fm_state_register(site->state, id);
-	if (listed && listed->pinned && !(fm_written_by(site->edits->code, site->offset) >> id & 1))
+	if (listed && listed->pinned &&
+	    !(fm_demands_of(site->edits->code, site->offset).written >> id & 1))
 		return false;
 	return set_register(site->edits, FM_EDIT_SET, site->offset, id, value);
 }
