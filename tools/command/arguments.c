@@ -97,6 +97,13 @@ static bool add(struct fm_arguments *arguments, struct fm_argument argument)
 	       fm_complain_memory();
 }
 
+static bool takes_path(const struct fm_flag *flag)
+{
+	return flag->argument &&
+	       (strcmp(flag->argument, "FILE") == 0 || strcmp(flag->argument, "DIR") == 0 ||
+		strcmp(flag->argument, "PATH") == 0);
+}
+
 /* With no value attached, a flag that needs one takes the next word. */
 static bool add_flag(struct fm_arguments *arguments, const struct flag_cursor *found,
 		     const char *value, char *const **words)
@@ -106,7 +113,7 @@ static bool add_flag(struct fm_arguments *arguments, const struct flag_cursor *f
 		return fm_complain_usage(arguments, "--%s takes no value", flag->name);
 	if (!value)
 		value = flag->argument ? *++*words : "true";
-	if (!value)
+	if (!value || (!*value && takes_path(flag)))
 		return fm_complain_usage(arguments, "--%s needs a value: %s", flag->name,
 					 flag->argument);
 	return add(arguments, (struct fm_argument){ found->kind, flag->name, value });
@@ -165,6 +172,12 @@ void fm_arguments_free(struct fm_arguments *arguments)
 {
 	fm_array_free(&arguments->all);
 	fm_array_free(&arguments->operands);
+}
+
+bool fm_takes_flag(const struct fm_arguments *arguments, const char *name)
+{
+	struct flag_cursor cursor = flags_of(arguments->subcommand);
+	return find_named(&cursor, name, strlen(name));
 }
 
 const char *fm_flag_value(const struct fm_arguments *arguments, const char *name)

@@ -53,6 +53,7 @@ bool fm_arguments_parse(struct fm_arguments *arguments, const struct fm_subcomma
 void fm_arguments_free(struct fm_arguments *arguments);
 void fm_print_help(const struct fm_subcommand *subcommand);
 
+bool fm_takes_flag(const struct fm_arguments *arguments, const char *name);
 /* The last value given for a flag, or NULL. */
 const char *fm_flag_value(const struct fm_arguments *arguments, const char *name);
 /* Both leave the value as it is when the flag was not given. The names are ended by NULL. */

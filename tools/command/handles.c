@@ -71,14 +71,27 @@ static bool add_source(struct faultmap_reader *reader, const struct fm_argument 
 	return true;
 }
 
+/* For a file that is missing because it is a snippet, or a word of one that lacked quotes. */
+static const char *advice_on(const char *path)
+{
+	if (*path && !path[strspn(path, "0123456789abcdefABCDEFx ")])
+		return "; for machine code, use --hex '48 8b 07'";
+	return strpbrk(path, "%[;") ? "; for assembly, use --asm 'TEXT'" : "";
+}
+
 static bool add_sources(struct faultmap_reader *reader, const struct fm_arguments *arguments)
 {
 	struct faultmap_error error;
 	if (fm_reads_input_by_default(arguments))
 		return faultmap_reader_add_path(reader, "-", &error) || fm_complain_of(&error);
-	for (size_t i = 0; i < arguments->all.count; i++)
-		if (!add_source(reader, &arguments->all.items[i], &error))
-			return fm_complain_of(&error);
+	for (size_t i = 0; i < arguments->all.count; i++) {
+		const struct fm_argument *source = &arguments->all.items[i];
+		if (add_source(reader, source, &error))
+			continue;
+		bool may_be_snippet = error.number == ENOENT && fm_takes_flag(arguments, "hex");
+		return fm_complain("%s%s", error.message,
+				   may_be_snippet ? advice_on(source->value) : "");
+	}
 	return true;
 }
 

@@ -41,6 +41,7 @@ static void complain_unknown(const char *word)
 	struct fm_guess guess = { .typed = word, .length = strlen(word) };
 	for (size_t i = 0; i < FM_LENGTH(subcommands); i++)
 		fm_guess_consider(&guess, subcommands[i]->name);
+	fm_guess_consider(&guess, "--version");
 	if (guess.best)
 		fm_say_usage(NULL, "unknown command '%s'; did you mean %s?", word, guess.best);
 	else if (word[0] == '-' || access(word, F_OK) == 0)

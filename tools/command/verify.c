@@ -14,7 +14,7 @@ static enum fm_exit verify(const struct fm_arguments *arguments)
 
 const struct fm_subcommand fm_verify_command = {
 	.name = "verify",
-	.operands = "[FILE...]",
+	.operands = "[FILE... | --hex HEX | --asm TEXT]",
 	.summary = "run annotations as they stand, mapping nothing more",
 	.flags = flags,
 	.takes_options = true,
