@@ -128,6 +128,13 @@ static bool resume(struct fm_journal *journal)
 	return adopt(journal, &earlier, preface.data);
 }
 
+/* Snippets typed as flags are no batch, but a manifest that is there must not go stale. */
+static bool is_worth_keeping(const struct fm_journal *journal, const struct fm_plan *plan)
+{
+	return journal->required || plan->arguments->operands.count ||
+	       fm_reads_input_by_default(plan->arguments) || access(journal->path, F_OK) == 0;
+}
+
 bool fm_journal_open(struct fm_journal *journal, struct fm_output *output,
 		     const struct fm_plan *plan, struct faultmap_reader *reader, const char *cpu)
 {
@@ -144,8 +151,14 @@ bool fm_journal_open(struct fm_journal *journal, struct fm_output *output,
 	if (!journal->hash || XXH3_64bits_reset(journal->hash) != XXH_OK)
 		return fm_complain_memory();
 	journal->path = fm_manifest_path(output->path);
-	return journal->path && describe_run(journal, plan, reader, cpu) &&
-	       (!plan->resumes || resume(journal));
+	if (!journal->path)
+		return false;
+	if (!is_worth_keeping(journal, plan)) {
+		free(journal->path);
+		journal->path = NULL;
+		return true;
+	}
+	return describe_run(journal, plan, reader, cpu) && (!plan->resumes || resume(journal));
 }
 
 void fm_journal_close(struct fm_journal *journal)
