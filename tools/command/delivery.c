@@ -85,6 +85,10 @@ bool fm_deliver(struct fm_delivery *delivery, const struct fm_outcome *outcome)
 	if (framing->omits_failures && outcome->status != FAULTMAP_OK)
 		fm_say(0, "%s: %s: %s", outcome->id, faultmap_status_name(outcome->status),
 		       outcome->message);
+	if (delivery->plan->format == FAULTMAP_FORMAT_EXEGESIS && outcome->text_size &&
+	    ++delivery->snippet_files == 2 && !delivery->plan->quiet)
+		fm_say(0,
+		       "llvm-exegesis takes one snippet in a file; use --output-dir for several");
 	const char *separator = fm_journal_has_text(journal) ? framing->between : framing->opening;
 	return fm_journal_add(journal, outcome->status, separator, outcome->text,
 			      outcome->text_size);

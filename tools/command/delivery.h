@@ -7,7 +7,8 @@
 struct fm_delivery {
 	const struct fm_plan *plan;
 	struct fm_journal *journal;
-	struct fm_buffer path; /* of the latest snippet file */
+	struct fm_buffer path;  /* of the latest snippet file */
+	uint64_t snippet_files; /* that went to the output, for want of a folder */
 };
 
 /* Makes the plan's folder, if it has one. */
