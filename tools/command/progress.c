@@ -102,9 +102,15 @@ void fm_meter_start(struct fm_meter *meter, struct faultmap_pool *pool,
 	};
 }
 
+static bool is_in_background(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	return foreground > 0 && foreground != getpgrp();
+}
+
 void fm_meter_draw(const struct fm_meter *meter, uint64_t expected)
 {
-	if (!meter->has_bar || fm_now() - meter->start < BAR_DELAY)
+	if (!meter->has_bar || fm_now() - meter->start < BAR_DELAY || is_in_background())
 		return;
 	FM_CLEANUP(free_reading) struct reading reading = take_reading(meter);
 	struct fm_buffer *text = &reading.text;
