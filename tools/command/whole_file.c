@@ -45,13 +45,12 @@ static bool create_unnamed(const char *folder, const char *path, const struct co
 
 static bool write_in_place(const char *path, int flags, const struct contents *contents)
 {
-	FM_AUTO_CLOSE int file = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
-	if (file < 0 || !fill(file, contents))
-		return false;
-	/* A network file system may report a full disk only now. */
-	int closing = file;
-	file = -1;
-	return close(closing) == 0;
+	int file = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
+	/* A network file system may report a full disk only on closing. */
+	if (file >= 0 && fill(file, contents))
+		return close(file) == 0;
+	fm_close(&file);
+	return false;
 }
 
 /* The draft's name is fixed, so that a rerun clears away what a killed run left. */
