@@ -99,7 +99,8 @@ static bool read_segments(struct fm_object *object, struct fm_error *error)
 					      .address = header.p_vaddr,
 					      .file_offset = header.p_offset,
 					      .size = header.p_filesz,
-					      .flags = header.p_flags & PF_X ? SHF_EXECINSTR : 0,
+					      .flags = SHF_ALLOC |
+						       (header.p_flags & PF_X ? SHF_EXECINSTR : 0),
 					      .type = SHT_PROGBITS };
 		if (header.p_type == PT_LOAD && !add_section(object, section, error))
 			return false;
@@ -319,6 +320,17 @@ bool fm_object_read(const struct fm_object *object, const struct fm_section *sec
 		done += (size_t)got;
 	}
 	return true;
+}
+
+const struct fm_section *fm_section_at(const struct fm_object *object, uint64_t address)
+{
+	for (size_t i = 0; i < object->sections.count; i++) {
+		const struct fm_section *section = &object->sections.items[i];
+		if (section->flags & SHF_ALLOC && section->type != SHT_NOBITS &&
+		    address - section->address < section->size)
+			return section;
+	}
+	return NULL;
 }
 
 size_t fm_symbols_before(const struct fm_section *section, uint64_t offset)

@@ -56,6 +56,9 @@ void fm_object_close(struct fm_object *object);
 bool fm_object_read(const struct fm_object *object, const struct fm_section *section,
 		    uint64_t offset, size_t size, struct fm_buffer *out, struct fm_error *error);
 
+/* The section of a linked file whose bytes are loaded at the address, or NULL. */
+const struct fm_section *fm_section_at(const struct fm_object *object, uint64_t address);
+
 static inline bool fm_section_has_code(const struct fm_section *section)
 {
 	return (section->flags & SHF_EXECINSTR) && section->type != SHT_NOBITS && section->size;
