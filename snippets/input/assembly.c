@@ -1,33 +1,201 @@
-/* Assembly text: one snippet, or an llvm-exegesis snippet file. */
+/* Assembly text: its llvm-mca regions, the blocks of its functions, or else all of it as one
+ * snippet, which may be an llvm-exegesis snippet file. */
+#include "snippets/elf/link.h"
 #include "snippets/formats/exegesis.h"
 #include "snippets/input/parser.h"
 #include "snippets/llvm/assemble.h"
+#include "snippets/llvm/unit.h"
+#include "snippets/x86_64/decode.h"
 
-static enum fm_read next(__attribute__((unused)) void *state, struct fm_origin *origin,
-			 struct fm_snippet *snippet, struct fm_error *error)
+struct assembly {
+	struct fm_source source;
+	struct fm_unit unit;
+	struct fm_cutter cutter;
+	bool *is_reported; /* for each diagnostic; NULL until the unit is built */
+	size_t next_region;
+	size_t next_diagnostic;
+};
+
+static void finish(void *state)
 {
+	struct assembly *assembly = state;
+	fm_cutter_close(&assembly->cutter);
+	fm_unit_free(&assembly->unit);
+	fm_source_free(&assembly->source);
+	free(assembly->is_reported);
+}
+
+static enum fm_read report(const struct fm_origin *origin, const struct fm_diagnostic *diagnostic,
+			   struct fm_snippet *snippet, struct fm_error *error)
+{
+	if (!snippet->id && !fm_origin_name(origin, diagnostic->line, snippet, error))
+		return FM_READ_FAILED;
+	struct fm_buffer problem = { 0 };
+	fm_buffer_text(&problem, origin->name);
+	if (diagnostic->line)
+		fm_buffer_printf(&problem, origin->is_flag ? ": line %u, column %u" : ":%u:%u",
+				 diagnostic->line, diagnostic->column);
+	fm_buffer_printf(&problem, ": %s", diagnostic->message);
+	snippet->problem = fm_buffer_take(&problem);
+	return fm_read_result(snippet->problem || fm_fail_memory(error));
+}
+
+/* Directives can make any bytes. */
+static bool check_code(const struct fm_snippet *snippet, struct fm_error *error)
+{
+	size_t count;
+	return fm_count_instructions((const uint8_t *)snippet->code.data, snippet->code.size,
+				     &count, error);
+}
+
+static bool pin_directives(const struct fm_origin *origin, struct fm_span text,
+			   struct fm_snippet *snippet, struct fm_error *error)
+{
+	fm_span_take(&text, FM_BYTE_ORDER_MARK);
+	snippet->is_exegesis_file = true;
+	snippet->assembly = strndup(text.at, fm_span_size(text));
+	snippet->options = calloc(1, sizeof *snippet->options);
+	if (!snippet->assembly || !snippet->options)
+		return fm_fail_memory(error);
+	return fm_options_copy(snippet->options, origin->options, error) &&
+	       fm_exegesis_read(text.at, fm_span_size(text), snippet->options, error);
+}
+
+static enum fm_read read_whole(struct fm_source *source, struct fm_origin *origin,
+			       bool is_exegesis_file, struct fm_snippet *snippet,
+			       struct fm_error *error)
+{
+	origin->is_finished = true;
+	if (!fm_origin_name(origin, 1, snippet, error) ||
+	    !fm_assemble_whole(origin->llvm, source, snippet, error))
+		return FM_READ_FAILED;
+	if (source->diagnostics.count)
+		return report(origin, source->diagnostics.items, snippet, error);
+	if (!check_code(snippet, error) ||
+	    (is_exegesis_file &&
+	     !pin_directives(origin, fm_feed_text(&origin->feed), snippet, error)))
+		return fm_origin_refuse(origin, 0, snippet, error);
+	return FM_READ_SNIPPET;
+}
+
+/* The first fault on those lines, or NULL. One record speaks for all of them. */
+static const struct fm_diagnostic *claim_faults(struct assembly *assembly, uint32_t first,
+						uint32_t last)
+{
+	const struct fm_diagnostic *all = assembly->source.diagnostics.items;
+	const struct fm_diagnostic *found = NULL;
+	for (size_t i = 0; i < assembly->source.diagnostics.count && all[i].line <= last; i++) {
+		if (all[i].line < first)
+			continue;
+		found = found ? found : &all[i];
+		assembly->is_reported[i] = true;
+	}
+	return found;
+}
+
+static enum fm_read read_region(struct assembly *assembly, const struct fm_origin *origin,
+				struct fm_snippet *snippet, struct fm_error *error)
+{
+	const struct fm_region *region = &assembly->source.regions.items[assembly->next_region++];
+	if (*region->name && !(snippet->id = strdup(region->name)))
+		return fm_read_result(fm_fail_memory(error));
+	if (!snippet->id && !fm_origin_name(origin, region->first_line, snippet, error))
+		return FM_READ_FAILED;
+	/* A marker may follow an instruction on its line. */
+	uint32_t first = region->first_line + 1;
+	const struct fm_diagnostic *fault = claim_faults(assembly, first, region->last_line);
+	if (fault)
+		return report(origin, fault, snippet, error);
+	struct fm_line_code code;
+	if (fm_unit_code_of(&assembly->unit, first, region->last_line, &code, error) &&
+	    fm_link(&assembly->unit.object, code.section, code.start, code.end, snippet, error) &&
+	    check_code(snippet, error))
+		return FM_READ_SNIPPET;
+	return fm_origin_refuse(origin, region->first_line, snippet, error);
+}
+
+static enum fm_read read_block(struct assembly *assembly, struct fm_origin *origin,
+			       struct fm_snippet *snippet, struct fm_error *error)
+{
+	struct fm_basic_block block;
+	if (!fm_cutter_next(&assembly->cutter, &block, error))
+		return fm_origin_abandon(origin, 0, snippet, error);
+	if (!block.section)
+		return FM_READ_END;
+	uint32_t first = fm_unit_line_at(&assembly->unit, block.section, block.start);
+	uint32_t last = fm_unit_line_at(&assembly->unit, block.section, block.end - 1);
+	if (!fm_origin_name(origin, first, snippet, error) ||
+	    (block.symbol && !fm_snippet_add_column(snippet, "symbol", block.symbol->name, error)))
+		return FM_READ_FAILED;
+	const struct fm_diagnostic *fault = claim_faults(assembly, first, last);
+	if (fault)
+		return report(origin, fault, snippet, error);
+	return fm_cutter_load(&assembly->cutter, &block, snippet, error)
+		       ? FM_READ_SNIPPET
+		       : fm_origin_refuse(origin, first, snippet, error);
+}
+
+static enum fm_read read_part(struct assembly *assembly, struct fm_origin *origin,
+			      struct fm_snippet *snippet, struct fm_error *error)
+{
+	const struct fm_source *source = &assembly->source;
+	if (assembly->next_region < source->regions.count)
+		return read_region(assembly, origin, snippet, error);
+	enum fm_read step = read_block(assembly, origin, snippet, error);
+	while (step == FM_READ_END && assembly->next_diagnostic < source->diagnostics.count) {
+		size_t at = assembly->next_diagnostic++;
+		if (!assembly->is_reported[at])
+			return report(origin, &source->diagnostics.items[at], snippet, error);
+	}
+	return step;
+}
+
+static enum fm_read begin_parts(struct assembly *assembly, struct fm_origin *origin,
+				struct fm_snippet *snippet, struct fm_error *error)
+{
+	struct fm_source *source = &assembly->source;
+	if (!fm_unit_build(&assembly->unit, origin->llvm, source, error))
+		return FM_READ_FAILED;
+	if (!assembly->unit.object.elf) {
+		/* One with no line may be only a result of the others. */
+		size_t cause = 0;
+		while (cause + 1 < source->diagnostics.count &&
+		       !source->diagnostics.items[cause].line)
+			cause++;
+		origin->is_finished = true;
+		return report(origin, &source->diagnostics.items[cause], snippet, error);
+	}
+	assembly->is_reported = calloc(source->diagnostics.count + 1, sizeof(bool));
+	if (!assembly->is_reported)
+		return fm_read_result(fm_fail_memory(error));
+	if (!source->regions.count && !fm_cutter_open(&assembly->cutter, &assembly->unit.object,
+						      fm_block_filter_of(origin->settings), error))
+		return fm_origin_abandon(origin, 0, snippet, error);
+	return read_part(assembly, origin, snippet, error);
+}
+
+static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippet *snippet,
+			 struct fm_error *error)
+{
+	struct assembly *assembly = state;
+	struct fm_source *source = &assembly->source;
+	if (assembly->is_reported)
+		return read_part(assembly, origin, snippet, error);
 	enum fm_read step = fm_feed_read_all(&origin->feed, FM_MAX_SOURCE_SIZE, error);
 	if (step != FM_READ_READY)
 		return step;
-	origin->is_finished = true;
 	struct fm_span text = fm_feed_text(&origin->feed);
-	if (!fm_origin_name(origin, 1, snippet, error))
-		return FM_READ_FAILED;
-	snippet->assembly = strndup(text.at, fm_span_size(text));
-	if (!snippet->assembly)
+	if (fm_span_empty(fm_trim_line(text)) && !origin->is_flag)
+		return FM_READ_END;
+	if (!fm_source_prepare(source, text, origin->settings->syntax))
 		return fm_read_result(fm_fail_memory(error));
-	snippet->is_exegesis_file = fm_span_find(text, "LLVM-EXEGESIS-") ||
-				    (origin->operation == FM_VERIFY && !origin->is_flag);
-	if (snippet->is_exegesis_file) {
-		snippet->options = calloc(1, sizeof *snippet->options);
-		if (!snippet->options)
-			return fm_read_result(fm_fail_memory(error));
-		if (!fm_options_copy(snippet->options, origin->options, error) ||
-		    !fm_exegesis_read(text.at, fm_span_size(text), snippet->options, error))
-			return fm_origin_refuse(origin, 0, snippet, error);
-	}
-	return fm_read_result(
-		fm_assemble_snippet_as(origin->llvm, snippet, origin->settings->syntax, error));
+	bool has_directives = fm_span_find(text, "LLVM-EXEGESIS-");
+	if (!has_directives &&
+	    (source->regions.count || (source->has_functions && !origin->is_flag)))
+		return begin_parts(assembly, origin, snippet, error);
+	return read_whole(source, origin,
+			  has_directives || (origin->operation == FM_VERIFY && !origin->is_flag),
+			  snippet, error);
 }
 
-const struct fm_parser fm_assembly_parser = { .next = next };
+const struct fm_parser fm_assembly_parser = { sizeof(struct assembly), next, finish };

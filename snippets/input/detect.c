@@ -264,6 +264,11 @@ enum fm_read fm_detect_parser(struct fm_origin *origin, const struct fm_parser *
 		if (step != FM_READ_READY)
 			return step;
 		const struct magic *magic = find_magic(fm_feed_text(feed));
+		if (magic && !magic->refusal &&
+		    (format == FM_INPUT_AUTO || format == FM_INPUT_ELF)) {
+			*parser = &fm_binary_parser;
+			return FM_READ_READY;
+		}
 		if (magic || format == FM_INPUT_ELF) {
 			fm_error_set(error, 0, "%s",
 				     !magic           ? "not an ELF file or an archive of them"

@@ -1,5 +1,6 @@
 snippets_sources += files(
   'assembly.c',
+  'binary.c',
   'cells.c',
   'detect.c',
   'encoding.c',

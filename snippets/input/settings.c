@@ -26,12 +26,30 @@ void fm_input_settings_free(struct fm_input_settings *settings)
 	fm_buffer_free(&settings->spelling);
 }
 
-bool fm_globs_match(const struct fm_globs *globs, const char *name)
+/* With no patterns, everything matches. */
+static bool matches(const struct fm_globs *globs, const char *name)
 {
 	for (size_t i = 0; i < globs->patterns.count; i++)
 		if (fnmatch(globs->patterns.items[i], name, 0) == 0)
 			return true;
 	return !globs->patterns.count;
+}
+
+static bool wants_section(const void *settings, const char *name)
+{
+	return matches(&((const struct fm_input_settings *)settings)->sections, name);
+}
+
+static bool wants_symbol(const void *settings, const char *name)
+{
+	return matches(&((const struct fm_input_settings *)settings)->symbols, name);
+}
+
+struct fm_block_filter fm_block_filter_of(const struct fm_input_settings *settings)
+{
+	return (struct fm_block_filter){ wants_section, wants_symbol, settings,
+					 settings->range_start,
+					 settings->range_end ? settings->range_end : UINT64_MAX };
 }
 
 static struct fm_input_settings *note(struct fm_reader *reader, const char *name, const char *value)

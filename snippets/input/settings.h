@@ -1,8 +1,7 @@
 /* What the user has said about how to read. */
 #pragma once
 
-#include "snippets/base/array.h"
-#include "snippets/base/buffer.h"
+#include "snippets/elf/blocks.h"
 #include "snippets/llvm/syntax.h"
 
 enum fm_input_format {
@@ -39,8 +38,7 @@ struct fm_reader;
 struct fm_input_settings *fm_reader_own_settings(struct fm_reader *reader);
 void fm_input_settings_free(struct fm_input_settings *settings);
 
-/* With no patterns, everything matches. */
-bool fm_globs_match(const struct fm_globs *globs, const char *name);
+struct fm_block_filter fm_block_filter_of(const struct fm_input_settings *settings);
 
 static inline bool fm_selects_blocks(const struct fm_input_settings *settings)
 {

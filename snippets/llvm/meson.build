@@ -2,9 +2,11 @@ snippets_sources += files(
   'assemble.c',
   'llvm.c',
   'objdump.c',
+  'pasted.c',
   'process.c',
   'source.c',
   'syntax_x86_64.c',
+  'unit.c',
 )
 
 llvm_config_names = [get_option('llvm_config')]

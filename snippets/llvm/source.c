@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "snippets/llvm/objdump.h"
+#include "snippets/llvm/pasted.h"
 
 enum { MOST_OPEN_REGIONS = 64 };
 
@@ -287,6 +288,7 @@ bool fm_source_prepare(struct fm_source *source, struct fm_span text, enum fm_sy
 		fm_buffer_append(&source->text, text.at, fm_span_size(text));
 	if (source->text.failed)
 		return false;
+	fm_blank_pasted_marks(source->text.data, source->text.size);
 
 	struct scan scan = { .source = source };
 	for (text = fm_span_of(source->text.data, source->text.size); !fm_span_empty(text);)

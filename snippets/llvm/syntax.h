@@ -10,6 +10,9 @@ enum fm_syntax { FM_SYNTAX_AUTO, FM_SYNTAX_ATT, FM_SYNTAX_INTEL };
 /* In the order of the enum, ended by NULL. */
 extern const char *const fm_syntax_names[];
 
+/* Holds the place of a bad line: alike in both syntaxes, and neither a branch nor a no-op. */
+extern const char fm_stand_in_instruction[];
+
 /* Where operands first gave each syntax away. NULL where they have not. */
 struct fm_syntax_clues {
 	const char *att;

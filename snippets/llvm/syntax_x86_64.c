@@ -4,6 +4,7 @@
 #include "snippets/x86_64/decode.h"
 
 const char *const fm_syntax_names[] = { "auto", "att", "intel", NULL };
+const char fm_stand_in_instruction[] = "cld";
 
 bool fm_is_symbol_character(char character)
 {
