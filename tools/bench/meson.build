@@ -2,5 +2,6 @@ round_trip = declare_dependency(
   link_with: static_library('round-trip', 'round_trip.c', dependencies: snippets),
   dependencies: snippets,
 )
+executable('command-bench', 'command_bench.c', dependencies: round_trip)
 executable('daemon-bench', 'daemon_bench.c', dependencies: round_trip)
 executable('record-bench', 'record_bench.c', dependencies: snippets)
