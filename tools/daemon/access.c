@@ -20,8 +20,9 @@ bool fm_find_group(const char *name, gid_t *group, struct fm_error *error)
 static bool has_supplementary_group(int socket, gid_t group)
 {
 	/* With no room given, the call fails and tells the size, unless there are no groups. */
+	gid_t none;
 	socklen_t size = 0;
-	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) == 0 || errno != ERANGE)
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, &none, &size) == 0 || errno != ERANGE)
 		return false;
 	FM_AUTO_FREE gid_t *groups = malloc(size);
 	if (!groups || getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
