@@ -1,17 +1,7 @@
-# Completion for faultmap. Commands and options come from its --help, so they are never stale.
-
-# Prints the values that an option takes from a fixed list.
-_faultmap_choices() {
-	case $1 in
-	--format) echo jsonl text exegesis gematria ;;
-	--target) echo native exegesis gematria ;;
-	--repetition-mode) echo duplicate loop min middle-half-duplicate middle-half-loop ;;
-	--memory) echo auto shared private ;;
-	esac
-}
+# Completion for faultmap. It asks the command for its options and values, so it is never stale.
 
 _faultmap() {
-	local word=$2 previous=$3 help words
+	local program=${1/#\~\//$HOME/} word=$2 previous=$3 help words
 	# Bash splits --name=value into three words.
 	if [[ $previous == = ]]; then
 		previous=${COMP_WORDS[COMP_CWORD - 2]}
@@ -19,9 +9,9 @@ _faultmap() {
 		word=
 	fi
 	if ((COMP_CWORD == 1)); then
-		help=$("$1" --help 2>/dev/null)
+		help=$("$program" --help 2>/dev/null)
 	else
-		help=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null)
+		help=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null)
 	fi
 
 	if [[ $word == -* ]]; then
@@ -30,8 +20,9 @@ _faultmap() {
 		words=$(sed -nE 's/^  ([a-z]+)  .*/\1/p' <<<"$help")
 	elif [[ $previous == --group ]]; then
 		words=$(compgen -g)
-	else
-		words=$(_faultmap_choices "$previous")
+	elif [[ $help =~ " $previous "(BACKING|FORMAT|MODE|SYNTAX|TARGET) ]]; then
+		words=$("$program" "${COMP_WORDS[1]}" "$previous" '?' 2>&1 </dev/null |
+			sed -n 's/,//g; s/.* is not one of //p')
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }
