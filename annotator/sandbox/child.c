@@ -1,5 +1,6 @@
 #include "annotator/sandbox/child.h"
 
+#include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -46,7 +47,8 @@ static bool read_stop(const struct fm_child *child, int status, struct fm_event 
 		      struct fm_error *error)
 {
 	int signal = WSTOPSIG(status);
-	*event = (struct fm_event){ .kind = FM_EVENT_TICK };
+	*event = (struct fm_event){ .kind = FM_EVENT_TICK,
+				    .signal = signal == SIGALRM ? signal : 0 };
 	if (signal == (SIGTRAP | 0x80))
 		event->kind = FM_EVENT_SYSCALL;
 	if (status >> 16 || !is_fault(signal))
@@ -124,6 +126,12 @@ bool fm_child_set_registers(const struct fm_child *child, const struct user_regs
 			    struct fm_error *error)
 {
 	return request(child, PTRACE_SETREGS, registers, error);
+}
+
+bool fm_child_jump(const struct fm_child *child, uint64_t address, struct fm_error *error)
+{
+	return ptrace(PTRACE_POKEUSER, child->pid, offsetof(struct user, regs.rip), address) == 0 ||
+	       fm_fail_errno(error, "cannot set the child's instruction pointer");
 }
 
 bool fm_child_get_float_registers(const struct fm_child *child,

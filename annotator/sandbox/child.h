@@ -34,7 +34,7 @@ enum fm_resume {
 enum fm_event_kind {
 	FM_EVENT_FAULT,   /* a signal that the child's own instruction raised */
 	FM_EVENT_SYSCALL, /* one that will not be carried out */
-	FM_EVENT_TICK,    /* a timer, or a stop or signal from outside; never delivered */
+	FM_EVENT_TICK,    /* a timer, or a stop or signal from outside; SIGALRM each second */
 };
 
 struct fm_event {
@@ -54,6 +54,7 @@ bool fm_child_get_registers(const struct fm_child *child, struct user_regs_struc
 			    struct fm_error *error);
 bool fm_child_set_registers(const struct fm_child *child, const struct user_regs_struct *registers,
 			    struct fm_error *error);
+bool fm_child_jump(const struct fm_child *child, uint64_t address, struct fm_error *error);
 bool fm_child_get_float_registers(const struct fm_child *child,
 				  struct user_fpregs_struct *registers, struct fm_error *error);
 

@@ -160,3 +160,13 @@ void fm_cpu_to_ptrace(const struct fm_cpu *cpu, struct user_regs_struct *registe
 		memcpy((char *)registers + ptrace_offsets[i], &cpu->registers[i], sizeof(uint64_t));
 	registers->rip = cpu->rip;
 }
+
+bool fm_ptrace_can_set(const struct user_regs_struct *registers)
+{
+	enum { USER_PRIVILEGE = 3 };
+	const uint64_t selectors[] = { registers->ds, registers->es, registers->fs, registers->gs };
+	for (size_t i = 0; i < FM_LENGTH(selectors); i++)
+		if (selectors[i] && (selectors[i] & USER_PRIVILEGE) != USER_PRIVILEGE)
+			return false;
+	return registers->fs_base < FM_USER_LIMIT && registers->gs_base < FM_USER_LIMIT;
+}

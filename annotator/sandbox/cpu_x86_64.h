@@ -23,5 +23,7 @@ void fm_xsave_write(const struct fm_state *state, uint8_t *image);
 
 struct fm_cpu fm_cpu_from_state(const struct fm_state *state, uint64_t rip);
 struct fm_cpu fm_cpu_from_ptrace(const struct user_regs_struct *registers);
+/* ptrace refuses some selectors and bases that a snippet can load. */
+bool fm_ptrace_can_set(const struct user_regs_struct *registers);
 /* Leaves the segment selectors as they are. */
 void fm_cpu_to_ptrace(const struct fm_cpu *cpu, struct user_regs_struct *registers);

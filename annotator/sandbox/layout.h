@@ -21,7 +21,7 @@
 
 /* Any operation that is not negative is the number of a system call. */
 #define FM_COMMAND_STOP (-1)
-#define FM_COMMAND_RESTORE (-2) /* xsave image */
+#define FM_COMMAND_RESTORE (-2) /* xsave image, rflags */
 #define FM_COMMAND_COPY (-3)    /* destination, size, size of the payload to repeat */
 #define FM_COMMAND_RUN (-4)     /* entry of the gate, rflags */
 

@@ -137,25 +137,25 @@ bool fm_sandbox_fail_collision(struct fm_error *error)
 void fm_sandbox_allow_time(struct fm_sandbox *sandbox, uint64_t milliseconds)
 {
 	sandbox->timeout_ms = milliseconds;
-	sandbox->first_tick_wall = 0;
+	sandbox->first_tick_cpu = sandbox->wall_seconds = 0;
 	sandbox->out_of_time = false;
 }
 
-/* Time counts from the first tick, so that a snippet which sees none costs no look at a clock. */
-static bool keep_time(struct fm_sandbox *sandbox, struct fm_error *error)
+/* Time counts from the first tick, so that a snippet which sees none costs no look at a clock.
+ * Wall time is counted in ticks, so that none passes while we are suspended. */
+static bool keep_time(struct fm_sandbox *sandbox, const struct fm_event *tick,
+		      struct fm_error *error)
 {
-	uint64_t cpu, wall;
-	if (!fm_read_clock(sandbox->child.cpu_clock, &cpu, error) ||
-	    !fm_read_clock(CLOCK_MONOTONIC, &wall, error))
+	uint64_t cpu;
+	if (!fm_read_clock(sandbox->child.cpu_clock, &cpu, error))
 		return false;
-	if (!sandbox->first_tick_wall) {
+	if (!sandbox->first_tick_cpu)
 		sandbox->first_tick_cpu = cpu;
-		sandbox->first_tick_wall = wall;
-	}
-	uint64_t wall_limit = sandbox->timeout_ms * WALL_TIME_FACTOR + WALL_TIME_GRACE_MS;
+	sandbox->wall_seconds += tick->signal == SIGALRM;
 	sandbox->out_of_time =
 		(cpu - sandbox->first_tick_cpu) / NANOSECONDS_PER_MS >= sandbox->timeout_ms ||
-		(wall - sandbox->first_tick_wall) / NANOSECONDS_PER_MS >= wall_limit;
+		sandbox->wall_seconds * 1000 >
+			sandbox->timeout_ms * WALL_TIME_FACTOR + WALL_TIME_GRACE_MS;
 	return true;
 }
 
@@ -165,7 +165,7 @@ bool fm_sandbox_await(struct fm_sandbox *sandbox, enum fm_resume how, struct fm_
 	while (fm_child_wait(&sandbox->child, event, error)) {
 		if (event->kind != FM_EVENT_TICK)
 			return true;
-		if (!keep_time(sandbox, error))
+		if (!keep_time(sandbox, event, error))
 			return false;
 		if (how == FM_RESUME_SNIPPET && sandbox->out_of_time)
 			return true;

@@ -40,7 +40,7 @@ struct fm_sandbox {
 	int refusal;
 
 	uint64_t timeout_ms;
-	uint64_t first_tick_cpu, first_tick_wall;
+	uint64_t first_tick_cpu, wall_seconds;
 	bool out_of_time;
 
 	uint64_t discarded_children;

@@ -43,7 +43,8 @@ bool fm_script_restore(struct fm_sandbox *sandbox, const struct fm_state *state,
 	size_t size = fm_xsave_size(state);
 	if (!make_room(sandbox, size, error))
 		return false;
-	struct fm_command *command = fm_script_add(sandbox, FM_CALL(FM_COMMAND_RESTORE, 0), size);
+	struct fm_command *command =
+		fm_script_add(sandbox, FM_CALL(FM_COMMAND_RESTORE, 0, FM_DEFAULT_RFLAGS), size);
 	uint8_t *image = fm_sandbox_header(sandbox)->initial_xsave;
 	if (size) {
 		image = memset(fm_command_payload(command), 0, size);
@@ -96,6 +97,9 @@ static bool fail_call(const struct fm_command *command, struct fm_error *error)
 		return fm_fail_errno(error,
 				     "seccomp is denied; the kernel needs CONFIG_SECCOMP_FILTER, "
 				     "and a container's profile must allow prctl and seccomp");
+	if (command->operation == SYS_munmap && errno == EPERM)
+		return fm_fail_errno(error, "the child cannot empty its address space, since this "
+					    "kernel seals the vDSO (CONFIG_MSEAL_SYSTEM_MAPPINGS)");
 	return fm_fail_errno(error, "system call %d failed in the child at %#" PRIx64,
 			     command->operation, command->arguments[0]);
 }

@@ -7,19 +7,24 @@
 
 enum { MOST_KEPT = 4 };
 
-bool fm_space_map(struct fm_sandbox *sandbox, struct fm_span span, struct fm_error *error)
+struct fm_command fm_space_mapping_call(struct fm_span span)
 {
-	if (fm_sandbox_owns(sandbox, span.address, span.size))
-		return fm_sandbox_fail_collision(error);
-	if (!fm_array_push(&sandbox->spans, span))
-		return fm_fail_memory(error);
 	/* All of the code will run, and one call is cheaper than its faults. */
 	uint64_t flags = MAP_SHARED | MAP_FIXED_NOREPLACE |
 			 (span.offset == FM_CODE_OFFSET ? MAP_POPULATE : 0);
 	struct fm_command command = FM_CALL(SYS_mmap, span.address, span.size, span.protection,
 					    flags, FM_STORE_DESCRIPTOR, span.offset);
 	command.result = span.address;
-	return fm_script_call(sandbox, command, error);
+	return command;
+}
+
+bool fm_space_map(struct fm_sandbox *sandbox, struct fm_span span, struct fm_error *error)
+{
+	if (fm_sandbox_owns(sandbox, span.address, span.size))
+		return fm_sandbox_fail_collision(error);
+	if (!fm_array_push(&sandbox->spans, span))
+		return fm_fail_memory(error);
+	return fm_script_call(sandbox, fm_space_mapping_call(span), error);
 }
 
 bool fm_space_forget(struct fm_sandbox *sandbox, struct fm_span span, struct fm_error *error)

@@ -6,6 +6,9 @@
 /* Never replaces a mapping. */
 bool fm_space_map(struct fm_sandbox *sandbox, struct fm_span span, struct fm_error *error);
 
+/* The command alone, for a script that unmaps the span again before it ends. */
+struct fm_command fm_space_mapping_call(struct fm_span span);
+
 /* Leaves exactly these spans, none of them touched. The first few that are already there stay,
  * since mapping a page costs several times more than forgetting that it was touched. */
 bool fm_space_replace(struct fm_sandbox *sandbox, const struct fm_span *spans, size_t count,

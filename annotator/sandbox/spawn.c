@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -143,12 +144,14 @@ static struct fm_header *header_of(const struct fm_store *store)
 void fm_child_explain_start(const struct fm_store *store, struct fm_error *error)
 {
 	const struct fm_header *header = header_of(store);
-	if (header->failed_step)
+	if (header->failed_step && header->failed_errno == EEXIST)
+		fm_error_set(error, ESRCH, "the child's random address was taken");
+	else if (header->failed_step)
 		fm_error_set(error, header->failed_errno, "the sandbox's child cannot %s",
 			     steps[header->failed_step - 1].purpose);
 }
 
-/* No exit signal and no atfork handlers, so that our host notices nothing; and no signal may
+/* With no exit signal and no atfork handlers, and unseen by a debugger of our host. No signal may
  * reach one of the host's handlers in the child. */
 static bool fork_quietly(const struct birth *birth, pid_t *pid, struct fm_error *error)
 {
@@ -157,7 +160,7 @@ static bool fork_quietly(const struct birth *birth, pid_t *pid, struct fm_error 
 	errno = pthread_sigmask(SIG_SETMASK, &all, &previous);
 	if (errno)
 		return fm_fail_errno(error, "cannot block signals");
-	long result = syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
+	long result = syscall(SYS_clone, CLONE_UNTRACED, NULL, NULL, NULL, 0);
 	if (result == 0)
 		become_child(birth);
 	bool forked = result > 0 || fm_fail_errno(error, "cannot fork the sandbox's child");
@@ -184,8 +187,8 @@ static bool seize(pid_t pid, struct fm_error *error)
 		fm_error_set(
 			error, cause,
 			"ptrace is denied; in a container add --cap-add=SYS_PTRACE or a seccomp "
-			"profile that allows it, on a host set kernel.yama.ptrace_scope to 0 or "
-			"1, and do not run under a debugger that follows forks");
+			"profile that allows it, and on a host set kernel.yama.ptrace_scope to 0 "
+			"or 1");
 	return false;
 }
 

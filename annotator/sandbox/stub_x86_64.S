@@ -48,7 +48,10 @@ LABEL(fm_stub)
 	add %rax, %r12
 	jmp .Ldispatch
 
+/* ptrace cannot clear the ID flag, which a snippet can set. */
 .Lrestore:
+	lea ARGUMENT(1), %rsp
+	popfq
 	mov HEADER(FEATURES), %rax
 	and $~FEATURE_PKRU, %eax
 	xor %edx, %edx

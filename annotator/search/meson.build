@@ -1,1 +1,17 @@
-annotator_sources += files('search.c')
+annotator_sources += files(
+  'arithmetic_x86_64.c',
+  'attempt.c',
+  'batch.c',
+  'emit_x86_64.c',
+  'fills.c',
+  'forecast.c',
+  'model.c',
+  'moves.c',
+  'planner_x86_64.c',
+  'polish.c',
+  'search.c',
+  'shadow.c',
+  'simulation.c',
+  'solver.c',
+  'translate_x86_64.c',
+)

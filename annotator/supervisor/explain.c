@@ -82,13 +82,15 @@ static void word_deed(const struct fm_outcome *outcome, const struct fm_options 
 		if (outcome->access == FM_ACCESS_EXECUTE)
 			fm_buffer_printf(out, " for address 0x%" PRIx64, outcome->address);
 		break;
+	case FM_UNSUPPORTED:
+		fm_buffer_text(out, " changes the loop's counter");
+		break;
 	case FM_TIMEOUT:
 		word_timeout(outcome, options, out);
 		return;
 	case FM_OK:
 	case FM_BAD_INPUT:
 	case FM_NULL_ACCESS:
-	case FM_UNSUPPORTED:
 	case FM_INTERNAL_ERROR:
 		break;
 	}
@@ -168,7 +170,9 @@ bool fm_explain(const struct fm_outcome *outcome, const struct fm_program *progr
 		struct fm_annotation *annotation, struct fm_error *error)
 {
 	annotation->status = outcome->status;
-	annotation->varies |= outcome->status == FM_TIMEOUT || outcome->status == FM_INTERNAL_ERROR;
+	annotation->varies |= outcome->met_entropy || outcome->status == FM_TIMEOUT ||
+			      outcome->status == FM_INTERNAL_ERROR ||
+			      (outcome->refusal == ENOMEM && !outcome->reason);
 	if (outcome->status == FM_OK)
 		return true;
 

@@ -16,6 +16,7 @@ struct fm_outcome {
 	int refusal;              /* the errno of a refused mmap */
 	enum fm_register culprit; /* the register that holds the bad value, or FM_NO_REGISTER */
 	const char *reason;       /* where the status alone does not say it */
+	bool met_entropy;         /* in an instruction hidden inside another */
 	struct fm_cpu cpu;
 	uint32_t mxcsr;
 	uint16_t x87_status;

@@ -15,10 +15,13 @@ struct performance {
 	struct fm_stage *stage;
 	struct fm_outcome *outcome;
 	struct user_regs_struct registers;
+	bool displaced; /* the child has other registers, since it ran a script */
+	bool met_entropy;
 	bool finished;
 	/* After a breakpoint, the child is stepped until it is back on a known instruction. */
 	bool stepping;
 	struct fm_place stepped;
+	uint64_t counter_before_step;
 	struct trail trails[TRACKED_INSTRUCTIONS];
 };
 
@@ -52,13 +55,23 @@ static void decode_at(const struct performance *run, uint64_t address,
 		instruction->info = (ZydisDecodedInstruction){ 0 };
 }
 
+static uint64_t loop_counter(const struct performance *run)
+{
+	const struct fm_image *image = &run->stage->image;
+	return image->shape.iterations ? run->outcome->cpu.registers[image->counter] : 0;
+}
+
 static void prepare_step(struct performance *run)
 {
 	struct fm_instruction instruction;
 	decode_at(run, run->registers.rip, &instruction);
 	run->stepped = locate(run, run->registers.rip);
+	run->met_entropy |= fm_reads_entropy(&instruction.info);
+	run->counter_before_step = loop_counter(run);
 	if (fm_is_system_call(&instruction.info))
 		finish(run, FM_SYSCALL, run->stepped);
+	else if (fm_is_hypercall(&instruction.info))
+		finish(run, FM_PRIVILEGED, run->stepped);
 	else if (run->stage->sandbox->out_of_time)
 		finish(run, FM_TIMEOUT, run->stepped);
 }
@@ -78,6 +91,8 @@ static void after_step(struct performance *run)
 		run->outcome->access = FM_ACCESS_EXECUTE;
 		run->outcome->address = run->registers.rip;
 		finish(run, FM_ESCAPED, run->stepped);
+	} else if (loop_counter(run) != run->counter_before_step) {
+		finish(run, FM_UNSUPPORTED, run->stepped);
 	} else if (offset == image->program->size ||
 		   step_at(run, (uint32_t)offset)->offset == offset) {
 		watch(run, run->stepped.copy, true);
@@ -134,6 +149,10 @@ static bool map_page(struct performance *run, struct fm_place place, struct fm_e
 						     .has_place = true,
 						     .culprit = FM_NO_REGISTER };
 	run->finished |= stage->sandbox->out_of_time;
+	run->displaced = true;
+	/* It then starts over, as after any run that gained a page. */
+	if (!run->finished && !fm_ptrace_can_set(&run->registers))
+		finish(run, FM_OK, place);
 	return true;
 }
 
@@ -186,7 +205,7 @@ static bool after_timeout(struct performance *run, struct fm_error *error)
 		run->registers.rip -= event.signal == SIGTRAP;
 	}
 	struct fm_place place = locate(run, run->registers.rip);
-	finish(run, place.repeat < fm_run_repeats(image->shape) ? FM_TIMEOUT : FM_OK, place);
+	finish(run, run->registers.rip == image->end ? FM_OK : FM_TIMEOUT, place);
 	return true;
 }
 
@@ -220,13 +239,25 @@ static bool read_float_flags(struct performance *run, struct fm_error *error)
 	return true;
 }
 
+static bool resume(struct performance *run, struct fm_event *event, struct fm_error *error)
+{
+	struct fm_sandbox *sandbox = run->stage->sandbox;
+	bool placed = run->displaced
+			      ? fm_child_set_registers(&sandbox->child, &run->registers, error)
+			      : fm_child_jump(&sandbox->child, run->registers.rip, error);
+	run->displaced = false;
+	return placed &&
+	       fm_sandbox_resume(sandbox, run->stepping ? FM_RESUME_STEP : FM_RESUME_SNIPPET, event,
+				 error);
+}
+
 bool fm_stage_perform(struct fm_stage *stage, struct fm_outcome *outcome, struct fm_error *error)
 {
 	struct fm_sandbox *sandbox = stage->sandbox;
 	const struct fm_image *image = &stage->image;
-	struct performance run = { .stage = stage,
-				   .outcome = outcome,
-				   .registers = sandbox->blank };
+	struct performance run = {
+		.stage = stage, .outcome = outcome, .registers = sandbox->blank, .displaced = true
+	};
 	struct fm_cpu cpu = fm_cpu_from_state(stage->trial->state, image->start);
 	if (image->shape.iterations)
 		cpu.registers[image->counter] = image->shape.iterations;
@@ -234,12 +265,11 @@ bool fm_stage_perform(struct fm_stage *stage, struct fm_outcome *outcome, struct
 
 	while (!run.finished) {
 		struct fm_event event;
-		if (!fm_child_set_registers(&sandbox->child, &run.registers, error) ||
-		    !fm_sandbox_resume(sandbox, run.stepping ? FM_RESUME_STEP : FM_RESUME_SNIPPET,
-				       &event, error) ||
-		    !read_registers(&run, error) || !handle(&run, &event, error))
+		if (!resume(&run, &event, error) || !read_registers(&run, error) ||
+		    !handle(&run, &event, error))
 			return false;
 	}
+	outcome->met_entropy = run.met_entropy;
 	return outcome->status != FM_OK || !image->program->facts.float_size ||
 	       read_float_flags(&run, error);
 }

@@ -103,6 +103,22 @@ static bool run_until_settled(struct fm_stage *stage, struct fm_outcome *outcome
 	}
 }
 
+/* The same pages are code in every run, or one run could ask for a page that another cannot have.
+ */
+static uint32_t room_after(const struct fm_trial *trial, const struct fm_run_shape *shapes,
+			   size_t count, size_t number)
+{
+	uint64_t end = 0;
+	for (size_t i = 0; i < count; i++)
+		end = FM_MAX(
+			end,
+			fm_image_lay_out(trial->program, shapes[i], FM_NO_REGISTER, 0, 0, 0).end +
+				1);
+	uint64_t missing =
+		FM_MIN(end - shapes[number].copies * trial->program->size, FM_MAX_IMAGE_SIZE);
+	return (uint32_t)FM_MAX(missing, trial->task->rules.code_after);
+}
+
 static bool run_all_shapes(struct fm_sandbox *sandbox, const struct fm_trial *trial,
 			   struct fm_pages *pages, struct fm_outcome *outcome,
 			   struct fm_error *error)
@@ -122,9 +138,10 @@ static bool run_all_shapes(struct fm_sandbox *sandbox, const struct fm_trial *tr
 			.sandbox = sandbox,
 			.trial = trial,
 			.pages = pages,
-			.image = fm_image_lay_out(
-				trial->program, shapes[i], trial->state->loop_register,
-				trial->state->code_address, rules->code_before, rules->code_after),
+			.image = fm_image_lay_out(trial->program, shapes[i],
+						  trial->state->loop_register,
+						  trial->state->code_address, rules->code_before,
+						  room_after(trial, shapes, count, i)),
 		};
 		if (!is_possible(&stage, outcome)) {
 			pages->list.count = 0;

@@ -10,6 +10,7 @@ struct fm_supervisor {
 	struct fm_llvm *llvm;
 	struct fm_program program;
 	struct fm_planner *planner;
+	struct fm_cpu last_cpu;
 };
 
 /* Decodes the task into the program, and into the model if there is one, and fills the fields of

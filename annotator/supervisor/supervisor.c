@@ -1,5 +1,7 @@
 #include "annotator/supervisor/session.h"
 
+#include "annotator/search/planner.h"
+
 struct fm_supervisor *fm_supervisor_create(struct fm_llvm *llvm)
 {
 	struct fm_supervisor *supervisor = calloc(1, sizeof *supervisor);
@@ -14,6 +16,7 @@ void fm_supervisor_destroy(struct fm_supervisor *supervisor)
 		return;
 	fm_sandbox_free(&supervisor->sandbox);
 	fm_program_free(&supervisor->program);
+	fm_planner_destroy(supervisor->planner);
 	free(supervisor);
 }
 
@@ -25,13 +28,14 @@ uint64_t fm_supervisor_replaced_children(const struct fm_supervisor *supervisor)
 static bool decode(const struct fm_task *task, struct fm_program *program, struct fm_model *model,
 		   struct fm_error *error)
 {
-	(void)model;
 	if (!task->code_size)
 		return fm_fail(error, "no code");
 	if (task->code_size > FM_MAX_CODE_SIZE)
 		return fm_fail(error, "the code is past the limit of 64 KiB");
 
 	fm_program_begin(program, task->code, task->code_size);
+	if (model)
+		fm_model_begin(model);
 	for (size_t offset = 0; offset < task->code_size;) {
 		struct fm_instruction instruction;
 		if (!fm_decode(task->code + offset, task->code_size - offset, &instruction,
@@ -41,10 +45,12 @@ static bool decode(const struct fm_task *task, struct fm_program *program, struc
 		}
 		if (!fm_program_add(program, &instruction, error))
 			return false;
+		if (model)
+			fm_model_add(model, &instruction, (uint32_t)offset);
 		offset += instruction.info.length;
 	}
 	fm_program_finish(program);
-	return true;
+	return !model || fm_model_finish(model, error);
 }
 
 bool fm_supervisor_load(struct fm_supervisor *supervisor, const struct fm_task *task,
@@ -107,6 +113,7 @@ bool fm_replay(struct fm_supervisor *supervisor, const struct fm_task *task,
 	       const struct fm_state *state, struct fm_annotation *annotation,
 	       struct fm_error *error)
 {
+	supervisor->last_cpu = (struct fm_cpu){ 0 };
 	if (!fm_supervisor_load(supervisor, task, NULL, annotation, error))
 		return false;
 	if (annotation->status != FM_OK)
@@ -123,7 +130,14 @@ bool fm_replay(struct fm_supervisor *supervisor, const struct fm_task *task,
 				  &annotation->state, NULL };
 	struct fm_pages none = { 0 };
 	struct fm_outcome outcome;
-	return fm_run(&supervisor->sandbox, &trial, &none, &outcome, error) &&
-	       fm_explain(&outcome, &supervisor->program, task->options, supervisor->llvm,
+	if (!fm_run(&supervisor->sandbox, &trial, &none, &outcome, error))
+		return false;
+	supervisor->last_cpu = outcome.cpu;
+	return fm_explain(&outcome, &supervisor->program, task->options, supervisor->llvm,
 			  annotation, error);
+}
+
+struct fm_cpu fm_supervisor_last_cpu(const struct fm_supervisor *supervisor)
+{
+	return supervisor->last_cpu;
 }

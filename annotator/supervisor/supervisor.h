@@ -56,6 +56,9 @@ bool fm_replay(struct fm_supervisor *supervisor, const struct fm_task *task,
 	       const struct fm_state *state, struct fm_annotation *annotation,
 	       struct fm_error *error);
 
+/* The registers with which the last fm_replay stopped; zero if it could not start. */
+struct fm_cpu fm_supervisor_last_cpu(const struct fm_supervisor *supervisor);
+
 enum { FM_MAX_BATCH = 32 };
 
 struct fm_batch_entry {

@@ -19,6 +19,12 @@ bool fm_is_system_call(const ZydisDecodedInstruction *info)
 	       (info->mnemonic == ZYDIS_MNEMONIC_INT && (uint8_t)info->raw.imm[0].value.u == 0x80);
 }
 
+bool fm_is_hypercall(const ZydisDecodedInstruction *info)
+{
+	return FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_VMCALL, ZYDIS_MNEMONIC_VMMCALL,
+			 ZYDIS_MNEMONIC_VMFUNC);
+}
+
 bool fm_reads_entropy(const ZydisDecodedInstruction *info)
 {
 	return FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_CPUID, ZYDIS_MNEMONIC_RDTSC,
@@ -170,7 +176,7 @@ static void note_floats(struct fm_program_facts *facts, const struct fm_instruct
 static void note_flow(struct fm_program_step *step, const struct fm_instruction *instruction)
 {
 	const ZydisDecodedInstruction *info = &instruction->info;
-	if (fm_is_system_call(info))
+	if (fm_is_system_call(info) || fm_is_hypercall(info))
 		step->flow = FM_FLOW_SYSCALL;
 	if (!fm_is_branch(info))
 		return;
@@ -192,6 +198,20 @@ static void note_unlisted_reads(struct fm_program_facts *facts, ZydisMnemonic mn
 		read_holder(facts, FM_GS_BASE, 8);
 }
 
+static void note_mask_vector(struct fm_program_facts *facts,
+			     const struct fm_instruction *instruction)
+{
+	const ZydisDecodedInstruction *info = &instruction->info;
+	bool gathers = info->meta.category == ZYDIS_CATEGORY_AVX2GATHER;
+	if (!gathers &&
+	    !FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_VMASKMOVPS, ZYDIS_MNEMONIC_VMASKMOVPD,
+		       ZYDIS_MNEMONIC_VPMASKMOVD, ZYDIS_MNEMONIC_VPMASKMOVQ))
+		return;
+	enum fm_register mask =
+		fm_register_holding(instruction->operands[gathers ? 2 : 1].reg.value);
+	facts->mask_vectors |= 1U << (mask - FM_VECTOR0);
+}
+
 bool fm_program_add(struct fm_program *program, const struct fm_instruction *instruction,
 		    struct fm_error *error)
 {
@@ -209,6 +229,7 @@ bool fm_program_add(struct fm_program *program, const struct fm_instruction *ins
 	note_unlisted_reads(facts, info->mnemonic);
 	for (size_t i = 0; i < info->operand_count; i++)
 		step.written |= note_write(facts, instruction, &instruction->operands[i]);
+	note_mask_vector(facts, instruction);
 	note_flags(facts, info);
 	note_floats(facts, instruction);
 	note_flow(&step, instruction);

@@ -8,7 +8,7 @@ enum fm_flow {
 	FM_FLOW_NEXT,
 	FM_FLOW_INSIDE,  /* may branch, but only to an instruction of the snippet or to its end */
 	FM_FLOW_UNKNOWN, /* may branch anywhere else */
-	FM_FLOW_SYSCALL,
+	FM_FLOW_SYSCALL, /* or a call of the hypervisor */
 };
 
 struct fm_program_step {
@@ -23,6 +23,7 @@ struct fm_program_facts {
 	/* In bytes, for each register whose initial value the snippet may see; 0 for the others. */
 	uint8_t read_size[FM_REGISTER_COUNT];
 	uint32_t index_vectors; /* those that index a gather or scatter */
+	uint32_t mask_vectors;  /* those that choose the elements of an access */
 	uint16_t general_used;  /* read or written */
 	uint16_t general_written;
 	uint8_t float_size; /* the widest element of any floating-point arithmetic, or 0 */
@@ -58,4 +59,5 @@ size_t fm_program_step_at(const struct fm_program *program, uint64_t offset);
 enum fm_register fm_program_free_register(const struct fm_program *program, uint16_t taken);
 
 bool fm_is_system_call(const ZydisDecodedInstruction *info);
+bool fm_is_hypercall(const ZydisDecodedInstruction *info);
 bool fm_reads_entropy(const ZydisDecodedInstruction *info);

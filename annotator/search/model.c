@@ -1,0 +1,40 @@
+#include "annotator/search/model.h"
+
+void fm_model_begin(struct fm_model *model)
+{
+	model->uops.count = model->sites.count = model->load_count = 0;
+	model->wanted = model->floats = 0;
+	model->tests_flags = model->failed = false;
+	memset(model->preferred, 0, FM_FIRST_LOAD * sizeof *model->preferred);
+}
+
+static size_t first_uop_from(const struct fm_model *model, uint64_t offset)
+{
+	size_t low = 0;
+	for (size_t high = model->uops.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (model->uops.items[middle].offset < offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool fm_model_finish(struct fm_model *model, struct fm_error *error)
+{
+	for (size_t i = 0; i < model->uops.count; i++) {
+		struct fm_uop *uop = &model->uops.items[i];
+		if (uop->kind == FM_UOP_JUMP)
+			uop->constant = first_uop_from(model, uop->constant);
+		if (!model->tests_flags)
+			uop->flags = FM_FLAGS_KEPT;
+	}
+	return !model->failed || fm_fail_memory(error);
+}
+
+void fm_model_free(struct fm_model *model)
+{
+	fm_array_free(&model->uops);
+	fm_array_free(&model->sites);
+}

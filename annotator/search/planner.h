@@ -1,0 +1,39 @@
+/* Proposes a state from which a snippet should run, and the pages that it should then need. */
+#pragma once
+
+#include "annotator/search/solver.h"
+#include "annotator/supervisor/contents.h"
+
+/* What vector registers hold, and memory about which the model has no wish. */
+enum fm_filler { FM_FILL_NATURAL, FM_FILL_ZEROS, FM_FILL_POINTERS };
+
+struct fm_tactic {
+	bool exhaustive;
+	enum fm_filler filler;
+	uint64_t seed; /* unless 0, the variables start from random values */
+};
+
+struct fm_plan {
+	struct fm_state state; /* its only mappings are the pinned ones */
+	struct fm_contents contents;
+	struct fm_pages pages;
+	struct fm_forecast forecast;
+	uint32_t trouble_offset;
+	bool drops_data; /* the rules leave no room for what the file defines */
+};
+
+void fm_plan_free(struct fm_plan *plan);
+
+/* Megabytes, of which a common snippet touches a few pages. A zeroed planner is ready. */
+struct fm_planner {
+	struct fm_model model;
+	struct fm_solver solver;
+	struct fm_simulation simulation;
+};
+
+void fm_planner_destroy(struct fm_planner *planner);
+
+/* From the model, which must be of this program, into an empty plan. */
+bool fm_plan(struct fm_planner *planner, const struct fm_task *task,
+	     const struct fm_program *program, const struct fm_repetition *repetition,
+	     struct fm_tactic tactic, struct fm_plan *plan, struct fm_error *error);

@@ -1,0 +1,225 @@
+#include "annotator/search/planner.h"
+
+#include "annotator/search/fills.h"
+#include "annotator/supervisor/outcome.h"
+#include "snippets/base/random.h"
+
+#define TWO_FLOAT_ONES UINT64_C(0x3f8000003f800000)
+#define DOUBLE_ONE UINT64_C(0x3ff0000000000000)
+/* A target that cannot place its code gets it from the kernel, above this. */
+#define LOWEST_FOREIGN_CODE UINT64_C(0x7e0000000000)
+
+enum {
+	BASIC_EFFORT = 100000,
+	EFFORT_PER_UOP = 400,
+	EXHAUSTIVE_EFFORT = 600000,
+	SMALL_POINTER = 0x1000
+};
+
+void fm_plan_free(struct fm_plan *plan)
+{
+	fm_state_free(&plan->state);
+	fm_contents_free(&plan->contents);
+	fm_array_free(&plan->pages.list);
+}
+
+void fm_planner_destroy(struct fm_planner *planner)
+{
+	if (!planner)
+		return;
+	fm_model_free(&planner->model);
+	fm_array_free(&planner->simulation.tracks);
+	fm_array_free(&planner->simulation.excused);
+	free(planner);
+}
+
+/* Zeros would make division and square roots too quick, and a pointer is subnormal. */
+static uint64_t choose_background(const struct fm_task *task, const struct fm_program *program,
+				  enum fm_filler filler)
+{
+	bool narrow = task->rules.max_fill_size && task->rules.max_fill_size < 8;
+	if (filler == FM_FILL_POINTERS)
+		return narrow ? SMALL_POINTER * UINT64_C(0x100000001)
+			      : FM_HOME_PAGE + FM_PAGE_SIZE / 2;
+	if (filler == FM_FILL_ZEROS || !program->facts.float_size)
+		return 0;
+	return program->facts.float_size == 4 || narrow ? TWO_FLOAT_ONES : DOUBLE_ONE;
+}
+
+static void fill_register(const struct fm_task *task, const struct fm_program_facts *facts,
+			  uint64_t background, struct fm_register_value *value)
+{
+	static const uint8_t extended_one[] = { 0, 0, 0, 0, 0, 0, 0, 0x80, 0xff, 0x3f };
+	uint32_t vector = value->id >= FM_VECTOR0 ? 1U << (value->id - FM_VECTOR0) : 0;
+	if ((value->id >= FM_K0 && value->id < FM_ST0) || (facts->mask_vectors & vector))
+		memset(value->bytes, 0xff, value->size);
+	else if (value->id >= FM_ST0 && value->id < FM_MM0 && background &&
+		 !task->rules.narrow_vectors)
+		memcpy(value->bytes, extended_one, sizeof extended_one);
+	else if (vector & ~facts->index_vectors)
+		for (size_t at = 0; at < (task->rules.narrow_vectors ? 8U : value->size); at += 8)
+			memcpy(value->bytes + at, &background, 8);
+}
+
+/* The pinned registers, and all that the snippet reads; the integers among those are still zero. */
+static bool list_registers(const struct fm_task *task, const struct fm_program *program,
+			   struct fm_plan *plan, struct fm_error *error)
+{
+	struct fm_state *state = &plan->state;
+	if (!fm_state_copy(state, &task->options->pinned, error))
+		return false;
+	for (enum fm_register id = 0; id < FM_NO_REGISTER; id++) {
+		if (!program->facts.read_size[id] || fm_state_register(state, id))
+			continue;
+		struct fm_register_value value = { .id = id, .size = program->facts.read_size[id] };
+		uint64_t usual = fm_state_integer(state, id);
+		memcpy(value.bytes, &usual, sizeof usual);
+		fill_register(task, &program->facts, plan->contents.background, &value);
+		if (!fm_state_set_register(state, &value, error))
+			return false;
+	}
+	return true;
+}
+
+static bool prepare_simulation(struct fm_planner *planner, const struct fm_task *task,
+			       const struct fm_program *program,
+			       const struct fm_repetition *repetition, const struct fm_plan *plan)
+{
+	struct fm_simulation *simulation = &planner->simulation;
+	struct fm_run_shape shapes[FM_MAX_RUNS];
+	fm_repetition_runs(repetition, shapes);
+	/* The addresses of a loop are among those of as many copies in a row. */
+	simulation->shape = repetition->mode == FM_MODE_MIN
+				    ? (struct fm_run_shape){ fm_run_repeats(shapes[0]), 0 }
+				    : shapes[0];
+	simulation->model = &planner->model;
+	simulation->program = program;
+	simulation->task = simulation->shadow.task = task;
+	simulation->shadow.linkage = plan->contents.linkage;
+	simulation->null_limit = fm_null_limit();
+	simulation->user_limit = task->rules.max_fill_size ? LOWEST_FOREIGN_CODE : FM_USER_LIMIT;
+	simulation->effort = 0;
+
+	for (size_t i = 0; i < FM_LENGTH(simulation->lanes); i++)
+		simulation->lanes[i] = (struct fm_value){ .lead = FM_NO_VARIABLE };
+	for (size_t i = 0; i < plan->state.registers.count; i++) {
+		const struct fm_register_value *value = &plan->state.registers.items[i];
+		size_t number = value->id - FM_VECTOR0;
+		for (size_t lane = 0; number < FM_MODELLED_VECTORS && lane < 2; lane++)
+			memcpy(&simulation->lanes[2 * number + lane].bits, value->bytes + 8 * lane,
+			       8);
+	}
+	size_t sites = planner->model.sites.count + 1;
+	if (!fm_array_reserve(&simulation->tracks, sites) ||
+	    !fm_array_reserve(&simulation->excused, sites))
+		return false;
+	memset(simulation->excused.items, false, sites);
+	return true;
+}
+
+static uint64_t draw(struct fm_solver *solver, unsigned variable, uint64_t *seed)
+{
+	const uint64_t choices[] = { 0,
+				     0,
+				     1,
+				     8,
+				     fm_solver_arena(solver, variable),
+				     fm_solver_arena(solver, variable),
+				     fm_random(seed) % 256,
+				     UINT64_MAX };
+	return choices[fm_random_below(seed, FM_LENGTH(choices))];
+}
+
+static void prepare_solver(struct fm_planner *planner, const struct fm_task *task,
+			   struct fm_tactic tactic, uint64_t background)
+{
+	const struct fm_model *model = &planner->model;
+	const struct fm_state *pinned = &task->options->pinned;
+	struct fm_solver *solver = &planner->solver;
+	*solver = (struct fm_solver){
+		.simulation = &planner->simulation,
+		.most_effort = (tactic.exhaustive ? EXHAUSTIVE_EFFORT : BASIC_EFFORT) +
+			       EFFORT_PER_UOP * model->uops.count,
+	};
+	planner->simulation.exhaustive = tactic.exhaustive;
+	for (unsigned variable = 0; variable < fm_model_variables(model); variable++) {
+		bool is_segment = variable == FM_FS_BASE || variable == FM_GS_BASE;
+		solver->values[variable] = model->floats & FM_TAINT(variable)
+						   ? background
+						   : model->preferred[variable];
+		if (tactic.seed && !is_segment)
+			solver->values[variable] = draw(solver, variable, &tactic.seed);
+	}
+	solver->values[FM_RFLAGS] = FM_DEFAULT_RFLAGS;
+	solver->values[FM_SLOT_CODE] = FM_DEFAULT_CODE_ADDRESS;
+
+	for (size_t i = 0; i < pinned->registers.count; i++) {
+		enum fm_register id = pinned->registers.items[i].id;
+		if ((int)id < FM_INTEGER_COUNT) {
+			solver->values[id] = fm_state_integer(pinned, id);
+			solver->fixed |= FM_TAINT(id);
+		}
+	}
+	uint64_t code_address = pinned->code_address || !task->linkage
+					? pinned->code_address
+					: task->linkage->code_address;
+	if (code_address) {
+		solver->values[FM_SLOT_CODE] = code_address;
+		solver->fixed |= FM_TAINT(FM_SLOT_CODE);
+	}
+}
+
+static bool write_down(struct fm_planner *planner, struct fm_plan *plan, struct fm_error *error)
+{
+	const struct fm_model *model = &planner->model;
+	const struct fm_solver *solver = &planner->solver;
+	struct fm_simulation *simulation = &planner->simulation;
+	plan->forecast = solver->forecast;
+	if (plan->forecast.trouble)
+		plan->trouble_offset =
+			model->uops.items[model->sites.items[plan->forecast.site].uop].offset;
+
+	plan->state.code_address = solver->values[FM_SLOT_CODE];
+	for (size_t i = 0; i < plan->state.registers.count; i++) {
+		struct fm_register_value *value = &plan->state.registers.items[i];
+		if ((int)value->id < FM_INTEGER_COUNT)
+			memcpy(value->bytes, &solver->values[value->id], sizeof(uint64_t));
+	}
+	fm_taint loads = plan->forecast.relevant | model->wanted |
+			 (simulation->program->facts.float_size ? model->floats : 0);
+	if (!fm_choose_fills(simulation, &plan->forecast, loads, &plan->contents, error))
+		return false;
+
+	fm_forecast_pages(simulation, &plan->forecast);
+	size_t count = FM_MIN(simulation->shadow.page_count, simulation->task->options->max_pages);
+	if (!fm_array_reserve(&plan->pages.list, count))
+		return fm_fail_memory(error);
+	for (plan->pages.list.count = count; count--;)
+		plan->pages.list.items[count] =
+			(struct fm_page){ .address = simulation->shadow.pages[count] };
+	fm_pages_sort(&plan->pages);
+	return true;
+}
+
+bool fm_plan(struct fm_planner *planner, const struct fm_task *task,
+	     const struct fm_program *program, const struct fm_repetition *repetition,
+	     struct fm_tactic tactic, struct fm_plan *plan, struct fm_error *error)
+{
+	struct fm_contents *contents = &plan->contents;
+	contents->background = choose_background(task, program, tactic.filler);
+	contents->shared = task->options->backing == FM_BACKING_SHARED;
+	if (task->linkage && task->linkage->data.count) {
+		plan->drops_data = contents->shared || task->rules.max_fill_size ||
+				   task->rules.uniform_near_code;
+		contents->linkage = plan->drops_data ? NULL : task->linkage;
+	}
+	if (!list_registers(task, program, plan, error))
+		return false;
+	if (!prepare_simulation(planner, task, program, repetition, plan))
+		return fm_fail_memory(error);
+
+	prepare_solver(planner, task, tactic, contents->background);
+	fm_solver_solve(&planner->solver);
+	fm_solver_polish(&planner->solver);
+	return write_down(planner, plan, error);
+}

@@ -1,0 +1,231 @@
+#include "annotator/search/shadow.h"
+
+/* A quadword's key is its address, which leaves the low bits for keys of other kinds. */
+enum { KEY_PAGE = 1, KEY_ZONE = 2, KEY_SHARED = 3, INT3 = 0xcc };
+
+void fm_shadow_clear(struct fm_shadow *shadow, size_t capacity)
+{
+	if (++shadow->generation == 0) {
+		memset(shadow->cells, 0, sizeof shadow->cells);
+		shadow->generation = 1;
+	}
+	shadow->capacity = capacity;
+	shadow->cell_count = shadow->demand_count = shadow->page_count = 0;
+	shadow->full = false;
+}
+
+static struct fm_cell *find_cell(struct fm_shadow *shadow, uint64_t key)
+{
+	struct fm_cell *cell;
+	for (uint64_t place = key * 0x9e3779b97f4a7c15 >> 48;; place++) {
+		cell = &shadow->cells[place & (shadow->capacity - 1)];
+		if (cell->generation != shadow->generation)
+			break;
+		if (cell->key == key)
+			return cell;
+	}
+	shadow->full |= ++shadow->cell_count >= shadow->capacity / 2;
+	if (shadow->full)
+		cell = &shadow->overflow;
+	*cell = (struct fm_cell){ .key = key,
+				  .generation = shadow->generation,
+				  .lead = FM_NO_VARIABLE };
+	return cell;
+}
+
+static const struct fm_mapping *pinned_at(const struct fm_shadow *shadow, uint64_t address)
+{
+	const struct fm_state *pinned = &shadow->task->options->pinned;
+	return pinned->mappings.count ? fm_state_mapping_at(pinned, address) : NULL;
+}
+
+static bool is_given(const struct fm_shadow *shadow, uint64_t address)
+{
+	return fm_image_holds(&shadow->image, address) || pinned_at(shadow, address);
+}
+
+bool fm_shadow_touch(struct fm_shadow *shadow, uint64_t page)
+{
+	struct fm_cell *cell = find_cell(shadow, page | KEY_PAGE);
+	if (cell->known || shadow->full)
+		return false;
+	cell->known = 1;
+	if (is_given(shadow, page))
+		return false;
+	shadow->pages[shadow->page_count++] = page;
+	return true;
+}
+
+struct fm_zone fm_shadow_zone(const struct fm_shadow *shadow, uint64_t address)
+{
+	const struct fm_rules *rules = &shadow->task->rules;
+	uint64_t code = shadow->image.start;
+	if (shadow->task->options->backing == FM_BACKING_SHARED)
+		return (struct fm_zone){ 0, UINT64_MAX,
+					 rules->uniform_near_code ? 1 : rules->max_fill_size };
+
+	struct fm_zone near = { fm_page_floor(code - FM_MIN(code, FM_NEAR_CODE)),
+				code + FM_NEAR_CODE, 1 };
+	if (rules->uniform_near_code && address >= near.first && address <= near.last)
+		return near;
+	uint64_t within = (UINT64_C(1) << FM_ARENA_BITS) - 1;
+	return (struct fm_zone){ address & ~within, address | within, rules->max_fill_size };
+}
+
+static struct fm_cell *cell_at(struct fm_shadow *shadow, uint64_t word)
+{
+	bool shared =
+		shadow->task->options->backing == FM_BACKING_SHARED && !is_given(shadow, word);
+	return find_cell(shadow, shared ? word % FM_PAGE_SIZE | KEY_SHARED : word);
+}
+
+static uint64_t spread_bits(uint8_t bytes)
+{
+	uint64_t ones =
+		((bytes & 0x7fU) * UINT64_C(0x0002040810204081) | (uint64_t)(bytes >> 7) << 56) &
+		UINT64_C(0x0101010101010101);
+	return ones * 0xff;
+}
+
+static void set_bytes(struct fm_cell *cell, uint8_t bytes, uint64_t bits)
+{
+	cell->bits ^= (cell->bits ^ bits) & spread_bits(bytes);
+	cell->known |= bytes;
+}
+
+static uint64_t code_at(const struct fm_image *image, uint64_t word)
+{
+	uint8_t bytes[8];
+	for (size_t i = 0; i < sizeof bytes; i++) {
+		bool copied = word + i >= image->start && word + i < image->copies_end;
+		bytes[i] = copied ? image->program
+					    ->code[(word + i - image->start) % image->program->size]
+				  : INT3;
+	}
+	memcpy(&word, bytes, sizeof word);
+	return word;
+}
+
+static void lay_data(const struct fm_linkage *linkage, uint64_t word, struct fm_cell *cell)
+{
+	for (size_t i = 0; i < linkage->data.count; i++) {
+		const struct fm_data *data = &linkage->data.items[i];
+		for (unsigned byte = 0; byte < 8; byte++)
+			if (word + byte - data->address < data->bytes.size)
+				set_bytes(cell, (1U << byte) & ~cell->known,
+					  (uint64_t)(uint8_t)data->bytes
+							  .data[word + byte - data->address]
+						  << 8 * byte);
+	}
+}
+
+static void lay_given(const struct fm_shadow *shadow, uint64_t word, struct fm_cell *cell)
+{
+	const struct fm_mapping *mapping = pinned_at(shadow, word);
+	if (mapping) {
+		uint64_t bits;
+		fm_memory_expand(&shadow->task->options->pinned.memories.items[mapping->memory],
+				 word - mapping->address, (uint8_t *)&bits, sizeof bits);
+		set_bytes(cell, ~cell->known, bits);
+	} else if (fm_image_holds(&shadow->image, word)) {
+		set_bytes(cell, ~cell->known, code_at(&shadow->image, word));
+	} else if (shadow->linkage) {
+		lay_data(shadow->linkage, word, cell);
+	}
+}
+
+static void demand(struct fm_shadow *shadow, const struct fm_uop *uop, uint64_t word, uint8_t bytes,
+		   uint64_t bits)
+{
+	shadow->full |= shadow->demand_count == FM_MOST_NOTES;
+	if (!shadow->full)
+		shadow->demands[shadow->demand_count++] =
+			(struct fm_demand){ word,           bits,  uop->site,
+					    shadow->repeat, bytes, uop->detail };
+}
+
+/* The first load to read a zone decides its pattern. */
+static const struct fm_cell *zone_pattern(struct fm_shadow *shadow, const struct fm_uop *uop,
+					  struct fm_zone zone, uint64_t word)
+{
+	struct fm_cell *pattern = find_cell(shadow, zone.first | KEY_ZONE);
+	if (!pattern->known) {
+		unsigned period = FM_MIN(zone.period, 8);
+		uint64_t bits = fm_low_bytes(shadow->values[uop->detail], period);
+		set_bytes(pattern, UINT8_MAX,
+			  bits * (UINT64_MAX / fm_low_bytes(UINT64_MAX, period)));
+		pattern->taint = FM_TAINT(uop->detail);
+		demand(shadow, uop, word, UINT8_MAX, pattern->bits);
+	}
+	return pattern;
+}
+
+static void initialize(struct fm_shadow *shadow, const struct fm_uop *uop, uint64_t word,
+		       struct fm_cell *cell, uint8_t bytes, uint64_t bits)
+{
+	lay_given(shadow, word, cell);
+	bytes &= ~cell->known;
+	if (!bytes)
+		return;
+	struct fm_zone zone = fm_shadow_zone(shadow, word);
+	if (zone.period) {
+		const struct fm_cell *pattern = zone_pattern(shadow, uop, zone, word);
+		set_bytes(cell, bytes, pattern->bits);
+		cell->taint |= pattern->taint;
+		return;
+	}
+	set_bytes(cell, bytes, bits);
+	cell->taint |= FM_TAINT(uop->detail);
+	cell->lead = uop->size == 8 ? uop->detail : FM_NO_VARIABLE;
+	demand(shadow, uop, word, bytes, bits);
+}
+
+/* The part of an access that lies in its first quadword, or in the next. */
+struct part {
+	uint64_t word;
+	uint8_t bytes;
+	unsigned left, right; /* the shifts that bring the value's bits into the quadword */
+};
+
+static size_t split(const struct fm_uop *uop, uint64_t address, struct part parts[2])
+{
+	unsigned skew = address % 8, bytes = ((1U << uop->size) - 1) << skew;
+	parts[0] = (struct part){ address - skew, (uint8_t)bytes, 8 * skew, 0 };
+	parts[1] = (struct part){ address - skew + 8, (uint8_t)(bytes >> 8), 0, 64 - 8 * skew };
+	return parts[1].bytes ? 2 : 1;
+}
+
+/* A value depends on the addresses through which it went too, since they decide what aliases. */
+struct fm_value fm_shadow_read(struct fm_shadow *shadow, const struct fm_uop *uop,
+			       const struct fm_value *address)
+{
+	struct fm_value value = { .taint = address->taint };
+	struct part parts[2];
+	size_t count = split(uop, address->bits + uop->constant, parts);
+	for (const struct part *part = parts; part < parts + count; part++) {
+		struct fm_cell *cell = cell_at(shadow, part->word);
+		if (part->bytes & ~cell->known) {
+			initialize(shadow, uop, part->word, cell, part->bytes,
+				   shadow->values[uop->detail] << part->left >> part->right);
+			cell->taint |= address->taint;
+		}
+		value.bits |= (cell->bits & spread_bits(part->bytes)) >> part->left << part->right;
+		value.taint |= cell->taint;
+		value.lead = uop->size == 8 ? cell->lead : FM_NO_VARIABLE;
+	}
+	return value;
+}
+
+void fm_shadow_write(struct fm_shadow *shadow, const struct fm_uop *uop,
+		     const struct fm_value *address, const struct fm_value *value)
+{
+	struct part parts[2];
+	size_t count = split(uop, address->bits + uop->constant, parts);
+	for (const struct part *part = parts; part < parts + count; part++) {
+		struct fm_cell *cell = cell_at(shadow, part->word);
+		cell->taint = (cell->known & ~part->bytes ? cell->taint : 0) | value->taint |
+			      address->taint;
+		cell->lead = value->lead;
+		set_bytes(cell, part->bytes, value->bits << part->left >> part->right);
+	}
+}

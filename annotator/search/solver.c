@@ -1,0 +1,188 @@
+#include "annotator/search/solver.h"
+
+#include "annotator/search/arithmetic_x86_64.h"
+
+enum { MOST_CANDIDATES = 16, CACHE_LINE = 64, SMALL_POINTER = 0x20000, DISTANT_ARENA_BITS = 44 };
+
+struct candidates {
+	uint64_t values[MOST_CANDIDATES];
+	size_t count;
+	size_t aimed; /* the first ones are worked out to cure the trouble, and the rest are tries
+		       */
+};
+
+static bool has_effort_left(const struct fm_solver *solver)
+{
+	return solver->simulation->effort < solver->most_effort;
+}
+
+static fm_taint suspects(const struct fm_solver *solver)
+{
+	return solver->forecast.cause & ~solver->fixed & (FM_GUESSED - 1);
+}
+
+static void propose(struct candidates *candidates, uint64_t value)
+{
+	for (size_t i = 0; i < candidates->count; i++)
+		if (candidates->values[i] == value)
+			return;
+	candidates->values[candidates->count++] = value;
+}
+
+static void propose_aim(struct candidates *candidates, const struct fm_response *response,
+			uint64_t address)
+{
+	uint64_t value = fm_response_shift(response, (int64_t)(address - response->address));
+	if (value != response->value)
+		propose(candidates, value & ~(uint64_t)(CACHE_LINE - 1));
+}
+
+static void propose_cures(struct fm_solver *solver, unsigned variable,
+			  struct candidates *candidates)
+{
+	const struct fm_forecast *forecast = &solver->forecast;
+	const struct fm_site *site = &solver->simulation->model->sites.items[forecast->site];
+	struct fm_response response =
+		fm_solver_probe(solver, variable, forecast->site, forecast->repeat);
+	uint64_t arena = fm_solver_arena(solver, variable);
+	if (forecast->repeat)
+		propose(candidates, fm_response_halt(&response));
+	if (forecast->trouble == FM_TROUBLE_ALIGNMENT) {
+		int64_t excess = (int64_t)(response.address % site->alignment);
+		propose(candidates, fm_response_shift(&response, -excess));
+		propose(candidates, fm_response_shift(&response, site->alignment - excess));
+	} else if (site->size) {
+		propose_aim(candidates, &response, arena);
+	} else {
+		propose(candidates, fm_response_shift(&response, (int64_t)((forecast->trouble ==
+									    FM_TROUBLE_DIVISOR) -
+									   response.address)));
+	}
+	propose(candidates, 0);
+	candidates->aimed = candidates->count;
+	/* With room to drift downwards by large strides. */
+	if (site->size)
+		propose_aim(candidates, &response,
+			    (UINT64_C(1) << DISTANT_ARENA_BITS) + (arena << 8));
+}
+
+static struct candidates list_candidates(struct fm_solver *solver, unsigned variable)
+{
+	struct candidates candidates = { .count = 0 };
+	if (variable == FM_RFLAGS) {
+		static const uint64_t flags[] = { 0, FM_CARRY_FLAG, FM_ZERO_FLAG, 0x80,
+						  FM_ARITHMETIC_FLAGS };
+		for (size_t i = 0; i < FM_LENGTH(flags); i++)
+			propose(&candidates, FM_DEFAULT_RFLAGS | flags[i]);
+		return candidates;
+	}
+	propose_cures(solver, variable, &candidates);
+	uint64_t arena = fm_solver_arena(solver, variable);
+	if (variable == FM_SLOT_CODE) {
+		propose(&candidates, fm_solver_code_at_page_end(solver));
+		propose(&candidates, fm_page_floor(arena));
+		return candidates;
+	}
+	/* Doubled by a 32-bit fill, the line's number still makes a canonical pointer. */
+	uint64_t line = CACHE_LINE * (uint64_t)solver->arenas[variable];
+	const uint64_t tries[] = { arena,      1,        UINT64_MAX, line, SMALL_POINTER + line,
+				   line << 32, INT32_MAX };
+	for (size_t i = 0; i < FM_LENGTH(tries); i++)
+		propose(&candidates, tries[i]);
+	return candidates;
+}
+
+/* Nearly all trouble is a base register or a loaded pointer that is still zero. */
+static bool make_pointer(struct fm_solver *solver)
+{
+	unsigned lead = solver->forecast.lead;
+	if (solver->forecast.trouble != FM_TROUBLE_ADDRESS || lead == FM_NO_VARIABLE ||
+	    lead == FM_SLOT_CODE || ((solver->chosen | solver->fixed) & FM_TAINT(lead)))
+		return false;
+	uint64_t arena = fm_solver_arena(solver, lead);
+	struct fm_forecast forecast = fm_solver_consider(solver, lead, arena);
+	if (!fm_forecast_is_better(&forecast, &solver->forecast))
+		return false;
+	fm_solver_adopt(solver, lead, arena, &forecast, true);
+	return true;
+}
+
+static bool make_best_move(struct fm_solver *solver)
+{
+	struct fm_forecast best = solver->forecast;
+	unsigned best_variable = FM_NO_VARIABLE;
+	uint64_t best_value = 0;
+	for (fm_taint left = suspects(solver); left && best.trouble && has_effort_left(solver);) {
+		unsigned variable = fm_taint_take(&left);
+		struct candidates candidates = list_candidates(solver, variable);
+		for (size_t i = 0; i < candidates.count && best.trouble; i++) {
+			struct fm_forecast forecast =
+				fm_solver_consider(solver, variable, candidates.values[i]);
+			if (fm_forecast_is_better(&forecast, &best)) {
+				best = forecast;
+				best_variable = variable;
+				best_value = candidates.values[i];
+			}
+		}
+	}
+	if (best_variable == FM_NO_VARIABLE)
+		return false;
+	fm_solver_adopt(solver, best_variable, best_value, &best, !best.trouble);
+	return true;
+}
+
+static void descend(struct fm_solver *solver)
+{
+	while (solver->forecast.trouble && has_effort_left(solver) &&
+	       (make_pointer(solver) || make_best_move(solver)))
+		;
+}
+
+bool fm_solver_force(struct fm_solver *solver, unsigned variable, uint64_t value)
+{
+	if (value == solver->values[variable] || !has_effort_left(solver))
+		return false;
+	struct fm_solver trial = *solver;
+	struct fm_forecast forecast = fm_solver_consider(&trial, variable, value);
+	fm_solver_adopt(&trial, variable, value, &forecast, false);
+	trial.fixed |= FM_TAINT(variable);
+	descend(&trial);
+	trial.fixed = solver->fixed;
+	solver->is_current = false;
+	if (!fm_forecast_is_better(&trial.forecast, &solver->forecast))
+		return false;
+	*solver = trial;
+	return true;
+}
+
+/* A register that served as the base may have to become the index, and another the base. */
+static bool force_a_cure(struct fm_solver *solver)
+{
+	for (fm_taint left = suspects(solver); left && has_effort_left(solver);) {
+		unsigned variable = fm_taint_take(&left);
+		struct candidates candidates = list_candidates(solver, variable);
+		for (size_t i = 0; i < candidates.aimed; i++)
+			if (fm_solver_force(solver, variable, candidates.values[i]))
+				return true;
+	}
+	return false;
+}
+
+/* The child will tell whether the trouble is real; meanwhile the sites after it need values. */
+static bool excuse_guess(struct fm_solver *solver)
+{
+	if (!(solver->forecast.cause & FM_GUESSED))
+		return false;
+	solver->simulation->excused.items[solver->forecast.site] = true;
+	fm_solver_look(solver);
+	return true;
+}
+
+void fm_solver_solve(struct fm_solver *solver)
+{
+	fm_solver_look(solver);
+	do
+		descend(solver);
+	while (solver->forecast.trouble && has_effort_left(solver) &&
+	       (force_a_cure(solver) || excuse_guess(solver)));
+}
