@@ -2,6 +2,7 @@
 
 /* The exception flags have the same places in MXCSR and in the x87 status word. */
 enum { DENORMAL_OPERAND = 0x02, UNDERFLOW = 0x10, X87_STACK_FAULT = 0x40 };
+enum { PAGES_IN_FIRST_TLB = 96 };
 
 bool fm_attempt_first(struct fm_supervisor *supervisor, const struct fm_task *task,
 		      struct fm_attempt *attempt, struct fm_annotation *annotation,
@@ -43,6 +44,10 @@ static bool warn(const struct fm_attempt *attempt, struct fm_annotation *annotat
 		  "cpuid or the like" },
 		{ plan->forecast.unaligned_sites,
 		  "unaligned: an access is not aligned to its size" },
+		{ plan->has_aliases,
+		  "aliasing: a store through one pointer meets an access through another" },
+		{ plan->pages.list.count > PAGES_IN_FIRST_TLB,
+		  "many-pages: it uses more pages than a first-level TLB holds" },
 		{ plan->forecast.reads_code,
 		  "reads-code: a load reads the pages of the snippet's own code" },
 		{ plan->drops_data,

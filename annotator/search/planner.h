@@ -19,6 +19,7 @@ struct fm_plan {
 	struct fm_pages pages;
 	struct fm_forecast forecast;
 	uint32_t trouble_offset;
+	bool has_aliases;
 	bool drops_data; /* the rules leave no room for what the file defines */
 };
 

@@ -13,6 +13,7 @@ enum {
 	BASIC_EFFORT = 100000,
 	EFFORT_PER_UOP = 400,
 	EXHAUSTIVE_EFFORT = 600000,
+	COMPARED_SITES = 256,
 	SMALL_POINTER = 0x1000
 };
 
@@ -169,12 +170,34 @@ static void prepare_solver(struct fm_planner *planner, const struct fm_task *tas
 	}
 }
 
+/* Whether a store through one pointer meets an access through another, in the last repeat. */
+static bool has_aliases(const struct fm_simulation *simulation)
+{
+	const struct fm_site *sites = simulation->model->sites.items;
+	const struct fm_track *tracks = simulation->tracks.items;
+	size_t count = FM_MIN(simulation->model->sites.count, COMPARED_SITES);
+	for (size_t store = 0; store < count; store++) {
+		const struct fm_value *a = &tracks[store].last;
+		for (size_t other = 0;
+		     sites[store].writes && tracks[store].highest && other < count; other++) {
+			const struct fm_value *b = &tracks[other].last;
+			if (tracks[other].highest && a->lead != b->lead &&
+			    FM_MAX(a->lead, b->lead) != FM_NO_VARIABLE &&
+			    a->bits < b->bits + sites[other].size &&
+			    b->bits < a->bits + sites[store].size)
+				return true;
+		}
+	}
+	return false;
+}
+
 static bool write_down(struct fm_planner *planner, struct fm_plan *plan, struct fm_error *error)
 {
 	const struct fm_model *model = &planner->model;
 	const struct fm_solver *solver = &planner->solver;
 	struct fm_simulation *simulation = &planner->simulation;
 	plan->forecast = solver->forecast;
+	plan->has_aliases = has_aliases(simulation);
 	if (plan->forecast.trouble)
 		plan->trouble_offset =
 			model->uops.items[model->sites.items[plan->forecast.site].uop].offset;

@@ -80,6 +80,8 @@ static bool other_values_may_help(const struct search *search)
 	if (!outcome->has_place || search->supervisor->sandbox.out_of_time ||
 	    outcome->status == FM_OK)
 		return false;
+	if (outcome->status == FM_PAGE_LIMIT && (best->plan.forecast.relevant & FM_ENTROPY))
+		return false;
 	/* Only a branch could get round these. */
 	if (!search->supervisor->program.facts.branches && !outcome->reason &&
 	    FM_ONE_OF(outcome->status, FM_ILLEGAL_INSTRUCTION, FM_PRIVILEGED, FM_TRAP, FM_SYSCALL))

@@ -53,6 +53,7 @@ static void propose_cures(struct fm_solver *solver, unsigned variable,
 		propose(candidates, fm_response_shift(&response, site->alignment - excess));
 	} else if (site->size) {
 		propose_aim(candidates, &response, arena);
+		propose(candidates, variable == FM_SLOT_CODE ? fm_page_floor(arena) : arena);
 	} else {
 		propose(candidates, fm_response_shift(&response, (int64_t)((forecast->trouble ==
 									    FM_TROUBLE_DIVISOR) -
@@ -80,7 +81,6 @@ static struct candidates list_candidates(struct fm_solver *solver, unsigned vari
 	uint64_t arena = fm_solver_arena(solver, variable);
 	if (variable == FM_SLOT_CODE) {
 		propose(&candidates, fm_solver_code_at_page_end(solver));
-		propose(&candidates, fm_page_floor(arena));
 		return candidates;
 	}
 	/* Doubled by a 32-bit fill, the line's number still makes a canonical pointer. */

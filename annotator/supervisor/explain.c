@@ -61,7 +61,7 @@ static void word_deed(const struct fm_outcome *outcome, const struct fm_options 
 		break;
 	case FM_DIVIDE_ERROR:
 		fm_buffer_printf(out, " %s", outcome->reason);
-		return;
+		break;
 	case FM_ILLEGAL_INSTRUCTION:
 		fm_buffer_text(out, " is undefined, or not supported by this CPU");
 		break;
@@ -96,7 +96,7 @@ static void word_deed(const struct fm_outcome *outcome, const struct fm_options 
 	}
 	if (outcome->place.repeat)
 		fm_buffer_printf(out, " on repeat %" PRIu64, outcome->place.repeat);
-	if (outcome->reason)
+	if (outcome->reason && outcome->status != FM_DIVIDE_ERROR)
 		fm_buffer_printf(out, ": %s", outcome->reason);
 }
 

@@ -5,7 +5,7 @@
 enum {
 	MOST_CHILDREN = 32,
 	/* Only a snippet whose addresses differ from run to run comes near this. */
-	MOST_RERUNS = 64,
+	MOST_RERUNS = 32,
 	MOST_FIXED_PAGES = 60000,
 	STORE_KEPT = 4 << 20,
 };
