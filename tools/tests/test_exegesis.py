@@ -25,6 +25,7 @@ def write(folder, assembly, *flags):
     "paddb (%rsi), %mm1",
     "movq (%rdi), %rdi; addq $0x400, %rsi; movq %rdi, (%rsi)",
     "xorl %edx, %edx; divq %rcx",
+    "movq 0x123456(%rip), %rax; movl %fs:(%rax), %ecx",
     "leaq -0x200000(%rip), %rax; movl %ecx, 4(%rax)",
 ])
 def test_the_body_runs_unchanged_where_the_record_says(tmp_path, assembly):
@@ -36,7 +37,8 @@ def test_the_body_runs_unchanged_where_the_record_says(tmp_path, assembly):
         assert code in path.with_suffix(".bin").read_bytes()
     start = real_exegesis.snippet_address(text) + path.with_suffix(".bin").read_bytes().index(
         code * record["repeats"])
-    assert abs(start - int(record["code_address"], 16)) <= 160
+    guessed_mappings = 160 if "%rip" in assembly else 0
+    assert abs(start - int(record["code_address"], 16)) <= 8 + guessed_mappings
     assert records("verify", path)[0]["status"] == "ok"
 
 
@@ -72,6 +74,7 @@ def test_slack_covers_a_target_at_the_edge_of_a_page(tmp_path):
     ("jmp 1f; 1: nop", "", "is a branch"),
     ("addps %xmm0, %xmm1", "--set mxcsr=0x9fc0", "always sets it to 0x1f80"),
     ("movq (%rax), %rbx", "--set rax=0x7fffffffe000", "keeps the page at 0x7fffffffe000"),
+    ("rdtsc; andl $0xff000, %eax; movb (%rdi,%rax), %al", "", "depends on"),
 ])
 def test_what_cannot_run_there_gets_a_reason_and_no_file(tmp_path, assembly, flags, reason):
     assert annotate(assembly, *flags.split())["status"] == "ok"

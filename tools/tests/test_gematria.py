@@ -19,6 +19,7 @@ def as_snippet_file(entry, assembly):
 
 @pytest.mark.parametrize("assembly", [
     "cmpl (%rcx), %esi",
+    "movq (%rdi), %rax; movq 8(%rax), %rax; movq %rbx, (%rax)",
     "pushq %rax; mulps (%rsi), %xmm0",
     "movsq",
 ])
