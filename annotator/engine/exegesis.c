@@ -3,6 +3,9 @@
 
 #include "annotator/engine/fitting.h"
 
+/* Far from other data, yet low enough to be scaled as an index, as a jump table is. */
+#define RELATIVE_CODE_ADDRESS UINT64_C(0x10000000000)
+
 enum { PREFERRED_MEMORIES = 512, LIKELY_MAPPINGS = 2 };
 
 static uint32_t likely_setup(const struct fm_fitting *fitting, const struct fm_state *state)
@@ -34,7 +37,7 @@ static void place_code(struct fm_fitting *fitting)
 	else if (pinned->code_address || (linkage && linkage->code_address))
 		fitting->place_is_fixed = true;
 	else if (fm_place_matters(&fitting->rip))
-		fitting->snippet_address = FM_DEFAULT_CODE_ADDRESS;
+		fitting->snippet_address = RELATIVE_CODE_ADDRESS;
 	if (fitting->snippet_address)
 		pinned->code_address = fitting->snippet_address + setup;
 }
