@@ -6,6 +6,7 @@
 #include "snippets/elf/reference.h"
 #include "snippets/elf/relocation.h"
 #include "snippets/elf/survey.h"
+#include "snippets/x86_64/decode.h"
 
 void fm_cutter_close(struct fm_cutter *cutter)
 {
@@ -176,14 +177,23 @@ bool fm_cutter_next(struct fm_cutter *cutter, struct fm_basic_block *block, stru
 	return true;
 }
 
+/* A damaged relocation may land on an opcode. */
+static bool link_block(const struct fm_object *object, const struct fm_basic_block *block,
+		       struct fm_snippet *snippet, struct fm_error *error)
+{
+	size_t count;
+	return fm_link(object, block->section, block->start, block->end, snippet, error) &&
+	       fm_count_instructions((const uint8_t *)snippet->code.data, snippet->code.size,
+				     &count, error);
+}
+
 bool fm_cutter_load(struct fm_cutter *cutter, const struct fm_basic_block *block,
 		    struct fm_snippet *snippet, struct fm_error *error)
 {
 	struct fm_buffer *window = &cutter->window;
 	uint64_t size = block->end - block->start;
 	if (cutter->object->is_relocatable)
-		return fm_link(cutter->object, block->section, block->start, block->end, snippet,
-			       error);
+		return link_block(cutter->object, block, snippet, error);
 	if (size > FM_MAX_CODE_SIZE)
 		return fm_fail(error, "%" PRIu64 " bytes of code are past the limit of 64 KiB",
 			       size);

@@ -63,7 +63,7 @@ bool fm_read_jump_table(const struct fm_object *object, struct fm_place table, b
 		if (!place.section || !fm_section_has_code(place.section) ||
 		    (object->is_relocatable && !relocation && table.section != code))
 			return false;
-		offsets[i] = place.section == code ? place.offset : 0;
+		offsets[i] = place.section == code ? place.offset : UINT64_MAX;
 	}
 	return true;
 }

@@ -20,6 +20,7 @@ struct fm_place fm_place_of_relocation(const struct fm_object *object, const GEl
 				       uint64_t more);
 
 /* Reads that many pointers, or 32-bit distances from the table's start, as offsets into the code.
- * One that points into other code becomes 0. False unless all are there and point to code. */
+ * One that points into other code becomes UINT64_MAX. False unless all are there and point to code.
+ */
 bool fm_read_jump_table(const struct fm_object *object, struct fm_place table, bool has_pointers,
 			const struct fm_section *code, uint64_t *offsets, size_t count);

@@ -19,6 +19,14 @@ struct bound {
 	bool is_entry;
 };
 
+/* What a run has shown of a switch: the highest case, and where its table may be. */
+struct dispatch {
+	uint64_t compared;
+	uint64_t highest; /* 0 when the last branch was no check of it */
+	struct fm_place table;
+	bool has_pointers;
+};
+
 struct survey {
 	const struct fm_object *object;
 	const struct fm_section *section;
@@ -28,15 +36,8 @@ struct survey {
 	uint64_t end;
 	struct fm_buffer bytes;
 	FM_ARRAY(uint64_t) pending;
+	FM_ARRAY(struct dispatch) switches;
 	bool failed;
-};
-
-/* What a run has shown of a switch: the highest case, and where its table may be. */
-struct dispatch {
-	uint64_t highest;
-	bool is_bounded;
-	struct fm_place table;
-	bool has_pointers;
 };
 
 static const uint8_t *bytes_at(const struct survey *survey, uint64_t offset)
@@ -54,6 +55,11 @@ static bool is_instruction(const struct survey *survey, uint64_t offset)
 	return fm_map_kind(survey->map, offset) >= FM_BYTE_PLAIN;
 }
 
+static bool is_in_stretch(const struct survey *survey, uint64_t offset)
+{
+	return offset >= survey->start && offset < survey->end;
+}
+
 static void fill(struct survey *survey, uint64_t start, uint64_t end, enum fm_byte_kind kind)
 {
 	for (uint64_t offset = start; offset < end; offset++)
@@ -63,28 +69,34 @@ static void fill(struct survey *survey, uint64_t start, uint64_t end, enum fm_by
 static void add_target(struct survey *survey, uint64_t offset)
 {
 	fm_map_set_target(survey->map, offset);
-	if (offset >= survey->start && offset < survey->end && !is_instruction(survey, offset))
+	if (is_in_stretch(survey, offset) && !is_instruction(survey, offset))
 		survey->failed |= !fm_array_push(&survey->pending, offset);
 }
 
+/* The table is a guess, believed only if every case in this stretch is an instruction. */
 static void add_cases(struct survey *survey, const struct dispatch *dispatch)
 {
 	uint64_t cases[MOST_CASES];
-	if (!dispatch->is_bounded || dispatch->highest >= MOST_CASES || !dispatch->table.section ||
-	    !fm_read_jump_table(survey->object, dispatch->table, dispatch->has_pointers,
-				survey->section, cases, dispatch->highest + 1))
+	size_t count = dispatch->highest + 1;
+	if (!fm_read_jump_table(survey->object, dispatch->table, dispatch->has_pointers,
+				survey->section, cases, count))
 		return;
-	/* The table is a guess, so it only marks: the sweep judges what is there. */
-	for (size_t i = 0; i <= dispatch->highest; i++)
-		fm_map_set_target(survey->map, cases[i]);
+	for (size_t i = 0; i < count; i++)
+		if (is_in_stretch(survey, cases[i]) && !is_instruction(survey, cases[i]))
+			return;
+	for (size_t i = 0; i < count; i++)
+		if (is_in_stretch(survey, cases[i]))
+			fm_map_set_target(survey->map, cases[i]);
 }
 
 static void note_references(struct survey *survey, uint64_t offset, const struct fm_flow *flow,
 			    struct dispatch *dispatch)
 {
-	if (flow->compares) {
-		dispatch->is_bounded = true;
-		dispatch->highest = flow->bound;
+	if (flow->compares)
+		dispatch->compared = flow->bound;
+	if (flow->kind == FM_FLOW_CONDITIONAL || flow->kind == FM_FLOW_CALL) {
+		dispatch->highest = dispatch->compared < MOST_CASES ? dispatch->compared : 0;
+		dispatch->compared = 0;
 	}
 	if (flow->reference) {
 		struct fm_place place =
@@ -101,8 +113,9 @@ static void note_references(struct survey *survey, uint64_t offset, const struct
 			fm_map_set_kind(survey->map, place.offset, FM_BYTE_DATA);
 		}
 	}
-	if (flow->kind == FM_FLOW_JUMP && flow->reference != FM_REFERS_TO_TARGET)
-		add_cases(survey, dispatch);
+	if (flow->kind == FM_FLOW_JUMP && flow->reference != FM_REFERS_TO_TARGET &&
+	    dispatch->highest && dispatch->table.section)
+		survey->failed |= !fm_array_push(&survey->switches, *dispatch);
 }
 
 static bool overlaps_code(const struct survey *survey, uint64_t offset, const struct fm_flow *flow)
@@ -292,6 +305,7 @@ static void free_survey(struct survey *survey)
 {
 	free(survey->bounds.items);
 	free(survey->pending.items);
+	free(survey->switches.items);
 	fm_buffer_free(&survey->bytes);
 }
 
@@ -314,6 +328,8 @@ bool fm_survey_section(const struct fm_object *object, const struct fm_section *
 		if (survey.bounds.items[i].is_entry)
 			explore(&survey, survey.start);
 		sweep(&survey);
+		while (survey.switches.count)
+			add_cases(&survey, &survey.switches.items[--survey.switches.count]);
 	}
 	return !survey.failed || fm_fail_memory(error);
 }

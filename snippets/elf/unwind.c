@@ -38,7 +38,7 @@ static uint64_t decode_number(const uint8_t *bytes, uint8_t encoding)
 	return value;
 }
 
-/* How the entries under a common entry encode their addresses; DW_EH_PE_omit if it is damaged. */
+/* How the entries under a common entry encode their addresses; DW_EH_PE_omit to skip them. */
 static uint8_t address_encoding(struct frames *frames, Dwarf_Off offset)
 {
 	Dwarf_CFI_Entry entry;
@@ -48,6 +48,8 @@ static uint8_t address_encoding(struct frames *frames, Dwarf_Off offset)
 	    !dwarf_cfi_cie_p(&entry))
 		return DW_EH_PE_omit;
 	const Dwarf_CIE *common = &entry.cie;
+	if (strchr(common->augmentation, 'S')) /* a signal trampoline's starts a byte early */
+		return DW_EH_PE_omit;
 	if (common->augmentation[0] != 'z')
 		return DW_EH_PE_absptr;
 	const uint8_t *end = (const uint8_t *)frames->data.d_buf + next;
