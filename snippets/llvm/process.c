@@ -10,6 +10,8 @@
 
 #include "snippets/llvm/paths.h"
 
+enum { MOST_TRIES = 5 };
+
 /* From the folder of the running command or library: an install, wherever it was moved, and then
  * the depths at which a build tree holds programs. */
 static const char *const nearby_folders[] = {
@@ -94,6 +96,7 @@ static enum fm_reply receive(const struct fm_helper *helper, struct fm_buffer *a
 	return (enum fm_reply)header.reply;
 }
 
+/* Fails with ECHILD for a helper that died without a word. */
 static bool start(struct fm_helper *helper, struct fm_error *error)
 {
 	FM_AUTO_BUFFER struct fm_buffer path = { 0 };
@@ -119,9 +122,12 @@ static bool start(struct fm_helper *helper, struct fm_error *error)
 	if (reply == FM_REPLY_DONE)
 		return true;
 	fm_helper_stop(helper);
-	errno = ECHILD;
-	return fm_fail_errno(error, "%s did not start (%s)", path.data,
-			     reply == FM_REPLY_FATAL ? greeting.data : "it ended with no message");
+	if (reply == FM_REPLY_FATAL)
+		fm_error_set(error, 0, "%s did not start: %s", path.data, greeting.data);
+	else
+		fm_error_set(error, 0, "%s ended before it had started", path.data);
+	error->number = reply == FM_REPLY_FATAL ? EPERM : ECHILD;
+	return false;
 }
 
 /* The host may ignore SIGCHLD or reap every child, after which the pid can be another process's.
@@ -146,19 +152,19 @@ bool fm_helper_ask(struct fm_helper *helper, const struct fm_buffer *request, en
 {
 	if (request->failed)
 		return fm_fail_memory(error);
-	/* Only a new helper's death can be blamed on the request: an old one may have been killed,
-	 * or have gone with the thread that started it. */
-	bool was_running;
-	do {
-		was_running = helper->pid != 0;
-		if (!was_running && !start(helper, error))
-			return false;
-		*reply =
-			fm_message_send(helper->socket, FM_REPLY_DONE, request->data, request->size)
-				? receive(helper, answer)
-				: FM_REPLY_CRASHED;
+	/* A helper may be killed from outside, or go with the thread that started it. Only a death
+	 * that repeats is the request's doing. */
+	*reply = FM_REPLY_CRASHED;
+	for (unsigned tries = 1; *reply == FM_REPLY_CRASHED && tries <= MOST_TRIES; tries++) {
+		if (!helper->pid && !start(helper, error)) {
+			if (error->number != ECHILD || tries == MOST_TRIES)
+				return false;
+			continue;
+		}
+		if (fm_message_send(helper->socket, FM_REPLY_DONE, request->data, request->size))
+			*reply = receive(helper, answer);
 		if (*reply > FM_REPLY_REFUSED)
 			fm_helper_stop(helper);
-	} while (was_running && *reply == FM_REPLY_CRASHED);
+	}
 	return !answer->failed || fm_fail_memory(error);
 }
