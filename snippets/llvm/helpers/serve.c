@@ -25,10 +25,41 @@ void fm_helper_fail(const char *cause)
 
 static void on_signal(int number)
 {
-	if (number == SIGPROF)
-		leave(FM_REPLY_OUT_OF_TIME, "");
-	/* LLVM aborts when an allocation fails, and its C interface has no hook for that. */
-	leave(errno == ENOMEM ? FM_REPLY_OUT_OF_MEMORY : FM_REPLY_CRASHED, "");
+	leave(number == SIGPROF ? FM_REPLY_OUT_OF_TIME : FM_REPLY_CRASHED, "");
+}
+
+/* LLVM aborts when an allocation fails, and its C interface has no hook for that. So these stand
+ * in front of glibc's allocator, which exports itself under a second set of names. */
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *block, size_t size);
+void *__libc_memalign(size_t alignment, size_t size);
+
+static void *require(void *block, size_t size)
+{
+	if (!block && size)
+		leave(FM_REPLY_OUT_OF_MEMORY, "");
+	return block;
+}
+
+void *malloc(size_t size)
+{
+	return require(__libc_malloc(size), size);
+}
+
+void *calloc(size_t nmemb, size_t size)
+{
+	return require(__libc_calloc(nmemb, size), size);
+}
+
+void *realloc(void *ptr, size_t size)
+{
+	return require(__libc_realloc(ptr, size), size);
+}
+
+void *aligned_alloc(size_t alignment, size_t size)
+{
+	return require(__libc_memalign(alignment, size), size);
 }
 
 static void set_timer(time_t seconds)
@@ -91,7 +122,8 @@ static void confine(void)
 	    !lower_limit(RLIMIT_CORE, 0))
 		fm_helper_fail("cannot set resource limits");
 	if (!filter_system_calls())
-		fm_helper_fail("cannot install a seccomp filter");
+		fm_helper_fail("seccomp is denied; the kernel needs CONFIG_SECCOMP_FILTER, and a "
+			       "container must allow seccomp");
 }
 
 void fm_helper_serve(void (*answer)(char *request, size_t size))
@@ -103,12 +135,9 @@ void fm_helper_serve(void (*answer)(char *request, size_t size))
 	struct fm_message_header header;
 	while (fm_socket_receive(SOCKET, &header, sizeof header)) {
 		FM_AUTO_FREE char *request = malloc((size_t)header.size + 1);
-		if (!request)
-			leave(FM_REPLY_OUT_OF_MEMORY, "");
 		if (!fm_socket_receive(SOCKET, request, header.size))
 			break;
 		set_timer((time_t)FM_HELPER_SECONDS * (1 + (header.size >> 20)));
-		errno = 0;
 		answer(request, header.size);
 	}
 	_exit(EXIT_SUCCESS); /* LLVM's destructors would complain of the closed output */
