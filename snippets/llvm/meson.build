@@ -23,7 +23,7 @@ llvm_includedir = run_command(llvm_config, '--includedir', check: true).stdout()
 # What LLVM's static libraries may call. Distributions do not make its development package depend
 # on theirs, so a versioned name stands in for a missing link. The linker drops those not used.
 llvm_system_libraries = [threads, cc.find_library('m')]
-foreach name, versioned : {'stdc++': '6', 'z': '1', 'zstd': '1', 'tinfo': '6'}
+foreach name, versioned : {'z': '1', 'zstd': '1', 'tinfo': '6'}
   library = cc.find_library(name, required: false)
   if not library.found()
     library = declare_dependency(
@@ -32,7 +32,13 @@ foreach name, versioned : {'stdc++': '6', 'z': '1', 'zstd': '1', 'tinfo': '6'}
   llvm_system_libraries += library
 endforeach
 
-# Linked statically, a helper starts several times faster and in a fraction of the memory.
+# Linked statically, a helper starts several times faster and in a fraction of the memory. At a
+# fixed address it is also spared some 44,000 relocations.
+shared_runtime = cc.get_supported_link_arguments('-l:libstdc++.so.6')
+static_runtime = shared_runtime
+if cc.has_link_argument('-l:libstdc++.a')
+  static_runtime = ['-l:libstdc++.a', '-static-libgcc']
+endif
 helpers_folder = get_option('prefix') / get_option('libexecdir') / 'faultmap'
 llvm_helpers = []
 foreach name, components : {
@@ -49,9 +55,10 @@ foreach name, components : {
     'helpers/@0@_x86_64.c'.format(name), 'helpers/serve.c', '../base/array.c', '../base/buffer.c',
     include_directories: [root, include_directories(llvm_includedir, is_system: true)],
     c_args: '-fno-sanitize=all',
-    link_args: ['-fno-sanitize=all', '-Wl,--gc-sections'] + libraries.stdout().split(),
+    link_args: ['-fno-sanitize=all', '-Wl,--gc-sections'] + libraries.stdout().split()
+      + (is_static ? ['-no-pie'] + static_runtime : shared_runtime),
     dependencies: [libseccomp] + llvm_system_libraries,
-    override_options: 'b_sanitize=none',
+    override_options: ['b_sanitize=none', 'b_pie=false'],
     install: true,
     install_dir: helpers_folder,
     install_rpath: is_static ? '' : llvm_libdir,
