@@ -1,6 +1,9 @@
 #include "snippets/llvm/objdump.h"
 
 #include "snippets/base/number.h"
+#include "snippets/llvm/syntax.h"
+
+enum { LONGEST_INSTRUCTION = 15 };
 
 /* "  401126:  48 89 e5   mov %rsp,%rbp", or from gdb "=> 0x401126 <main+4>:  mov %rsp,%rbp". */
 struct row {
@@ -120,12 +123,35 @@ static void append_instruction(struct fm_buffer *assembly, size_t section, struc
 		append_label(assembly, section, target);
 }
 
-static void append_row(struct fm_buffer *assembly, size_t section, struct row *row)
+/* "2: R_X86_64_PC32 counter-0x4" comes from objdump -r, after the row whose bytes it patches. The
+ * listing shows no data, so every symbol is left undefined. */
+static void append_relocation(struct fm_buffer *assembly, const struct row *row, uint64_t end)
 {
-	if (fm_span_empty(row->bytes) && !fm_span_starts(row->instruction, "R_X86_64_"))
+	struct fm_span rest = row->instruction;
+	struct fm_span type = fm_span_take_while(&rest, fm_is_symbol_character);
+	fm_span_skip_blanks(&rest);
+	const char *addend = fm_span_find(rest, "+0x");
+	addend = addend ? addend : fm_span_find(rest, "-0x");
+	struct fm_span name = { rest.at, addend ? addend : rest.end };
+	uint64_t back = end - strtoull(row->address.at, NULL, 16);
+	if (back && back <= LONGEST_INSTRUCTION && !fm_span_find(name, "\"") &&
+	    !fm_span_find(name, "\\"))
+		fm_buffer_printf(assembly, ".reloc .-%u, %.*s, \"listed %.*s\"%.*s", (unsigned)back,
+				 FM_SPAN_QUOTED(type), (int)fm_span_size(name), name.at,
+				 (int)(rest.end - name.end), name.end);
+}
+
+/* The end is the address after the last bytes that the listing showed. */
+static void append_row(struct fm_buffer *assembly, size_t section, struct row *row, uint64_t *end)
+{
+	if (!fm_span_empty(row->bytes))
+		*end = strtoull(row->address.at, NULL, 16);
+	else if (fm_span_starts(row->instruction, "R_X86_64_"))
+		append_relocation(assembly, row, *end);
+	else
 		append_instruction(assembly, section, row);
 	const char *separator = ".byte ";
-	for (struct fm_span digits; take_byte(&row->bytes, &digits); separator = ",")
+	for (struct fm_span digits; take_byte(&row->bytes, &digits); separator = ",", ++*end)
 		fm_buffer_printf(assembly, "%s0x%.2s", separator, digits.at);
 }
 
@@ -150,12 +176,13 @@ bool fm_objdump_to_assembly(struct fm_span text, struct fm_buffer *assembly)
 	/* Under a heading, other lines are objdump's remarks or source code. Elsewhere they are
 	 * the user's, and the assembler judges them. */
 	bool under_heading = false;
+	uint64_t end = 0;
 	for (size_t section = 0; is_listing && !fm_span_empty(text);) {
 		struct fm_span line = fm_span_take_until(&text, '\n');
 		struct fm_span name;
 		struct row row;
 		if (parse_row(line, &row)) {
-			append_row(assembly, section, &row);
+			append_row(assembly, section, &row, &end);
 		} else if (parse_function(line, &name)) {
 			under_heading = true;
 			append_function(assembly, name);
