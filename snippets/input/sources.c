@@ -63,6 +63,19 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
+/* One stands beside each output that faultmap has written. */
+static bool is_manifest(struct fm_buffer *path)
+{
+	static const char suffix[] = ".manifest";
+	char *dot = strrchr(path->data, '.');
+	if (!dot || strcmp(dot, suffix) != 0)
+		return false;
+	*dot = '\0';
+	bool has_output = access(path->data, F_OK) == 0;
+	*dot = '.';
+	return has_output;
+}
+
 static bool add_folder(struct fm_source_list *list, const char *path, struct fm_error *error);
 
 /* A link to a folder could lead in a circle, and a FIFO or device could wait for ever. */
@@ -79,7 +92,8 @@ static bool add_member(struct fm_source_list *list, const char *folder, const ch
 		return add_folder(list, path.data, error);
 	if (stat(path.data, &status) < 0)
 		return fm_fail_errno(error, "cannot read %.300s", path.data);
-	return !S_ISREG(status.st_mode) || add_file(list, FM_ENTRY_FILE, path.data, &status, error);
+	return !S_ISREG(status.st_mode) || is_manifest(&path) ||
+	       add_file(list, FM_ENTRY_FILE, path.data, &status, error);
 }
 
 static bool add_folder(struct fm_source_list *list, const char *path, struct fm_error *error)

@@ -6,6 +6,7 @@
 struct table {
 	bool is_laid_out;
 	bool has_header;
+	bool has_rows;
 	struct fm_layout layout;
 	struct fm_cells header;
 	FM_ARRAY(char *) names; /* of the columns so far, no two alike */
@@ -163,6 +164,25 @@ static bool repeats_header(const struct table *table)
 	       memcmp(table->cells.text.data, header->data, header->size) == 0;
 }
 
+/* A spreadsheet's row of totals, or its row of units such as "(ms)" right under the header. */
+static bool is_remark(const struct table *table)
+{
+	const struct fm_cells *cells = &table->cells;
+	const char *const *totals = FM_WORDS("total", "totals", "total:", "grand total");
+	struct fm_span code = fm_cell(cells, table->layout.code_column);
+	if (!fm_span_empty(code) && *code.at != '(' && *code.at != '[')
+		return !fm_is_digit(*code.at) && fm_span_is_any(code, totals);
+	bool has_units = table->has_header && !table->has_rows;
+	for (size_t i = 0; i < cells->ends.count; i++) {
+		struct fm_span cell = fm_cell(cells, i);
+		if (fm_span_empty(code) && fm_span_is_any(cell, totals))
+			return true;
+		has_units &= fm_span_empty(cell) || fm_span_is(cell, "-") ||
+			     (fm_is_among(*cell.at, "([") && fm_hex_likeness(cell) == FM_LIKE_TEXT);
+	}
+	return has_units;
+}
+
 /* Splits the next row, which a quoted cell may carry over several lines. */
 static enum fm_read take_row(struct table *table, struct fm_feed *feed, char separator,
 			     struct fm_span *row, struct fm_error *error)
@@ -208,8 +228,9 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		fm_feed_consume(feed, row.end);
 		if (!mend_row(table, row, separator, &table->cells, error))
 			return fm_origin_refuse(origin, line, snippet, error);
-		if (fm_cells_are_idle(&table->cells) || repeats_header(table))
+		if (fm_cells_are_idle(&table->cells) || repeats_header(table) || is_remark(table))
 			continue;
+		table->has_rows = true;
 		if (!read_row(table, snippet, error))
 			return fm_origin_refuse(origin, line, snippet, error);
 		return fm_read_result(snippet->id || fm_origin_name(origin, line, snippet, error));
