@@ -4,5 +4,6 @@ round_trip = declare_dependency(
 )
 executable('command-bench', 'command_bench.c', dependencies: round_trip)
 executable('daemon-bench', 'daemon_bench.c', dependencies: round_trip)
+executable('input-bench', 'input_bench.c', dependencies: snippets)
 executable('record-bench', 'record_bench.c', dependencies: snippets)
 executable('annotate-bench', 'annotate_bench.c', 'fork_baseline.c', dependencies: round_trip)
