@@ -36,12 +36,25 @@ static int start_on_core(pthread_t *thread, unsigned core, void *(*run)(void *),
 	return failure;
 }
 
+/* Each ptrace stop sends its tracer SIGCHLD. The kernel drops an ignored signal at once only if
+ * that thread does not block it; otherwise it wakes another thread to do so. */
+static sigset_t signals_to_block(void)
+{
+	sigset_t signals, blocked_here;
+	struct sigaction action;
+	(void)sigfillset(&signals);
+	if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_DFL &&
+	    pthread_sigmask(SIG_BLOCK, NULL, &blocked_here) == 0 &&
+	    !sigismember(&blocked_here, SIGCHLD))
+		(void)sigdelset(&signals, SIGCHLD);
+	return signals;
+}
+
 bool fm_start_pinned_thread(pthread_t *thread, unsigned core, void *(*run)(void *), void *argument,
 			    struct fm_error *error)
 {
-	sigset_t all, before;
-	(void)sigfillset(&all);
-	int failure = pthread_sigmask(SIG_SETMASK, &all, &before);
+	sigset_t blocked = signals_to_block(), before;
+	int failure = pthread_sigmask(SIG_SETMASK, &blocked, &before);
 	if (!failure) {
 		if (start_on_core(thread, core, run, argument) != 0)
 			failure = pthread_create(thread, NULL, run, argument);

@@ -15,6 +15,6 @@ struct fm_cores {
 bool fm_cores_find(struct fm_cores *cores, struct fm_error *error);
 
 /* Starts a thread on that core, or anywhere if the core has since been taken away, with every
- * signal blocked. */
+ * signal blocked but a SIGCHLD for which the process has no use. */
 bool fm_start_pinned_thread(pthread_t *thread, unsigned core, void *(*run)(void *), void *argument,
 			    struct fm_error *error);

@@ -6,7 +6,7 @@
 struct fm_pool;
 
 /* With 0 workers there is one for each CPU that the process may use. Threads and children start
- * only as work arrives, and the threads block every signal. */
+ * only as work arrives, and the threads take none of the host's signals. */
 bool fm_pool_create(struct fm_pool **pool, unsigned workers, size_t cache_bytes,
 		    struct fm_error *error);
 /* Every queue must be closed. */

@@ -12,6 +12,7 @@ enum { MEBIBYTE = 1024 * 1024, PATIENCE_MS = 60000 };
 static struct fm_pool *pool;
 static _Thread_local struct fm_error error;
 static atomic_uint renders;
+static atomic_bool blocked_sigchld;
 static _Atomic uint64_t cores_used; /* a bit for each, modulo 64 */
 
 /* The context is the size to pad the output to, or NULL. */
@@ -23,6 +24,7 @@ static bool render(void *padded_size, __attribute__((unused)) struct fm_llvm *ll
 	cpu_set_t cores;
 	require(pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && sigismember(&blocked, SIGINT));
 	require(sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1);
+	blocked_sigchld = sigismember(&blocked, SIGCHLD);
 	cores_used |= UINT64_C(1) << (sched_getcpu() % 64);
 	fm_buffer_text(&result->output, annotation->message);
 	if (padded_size)
@@ -306,6 +308,32 @@ TEST(a_snapshot_shows_what_is_running_and_cuts_no_character)
 	end(queue);
 }
 
+static bool workers_block_sigchld(void (*handler)(int), int how)
+{
+	sigset_t child, before;
+	require(sigemptyset(&child) == 0 && sigaddset(&child, SIGCHLD) == 0);
+	require(signal(SIGCHLD, handler) != SIG_ERR && pthread_sigmask(how, &child, &before) == 0);
+	struct fm_queue *queue = begin(1, NULL);
+	submit(queue, scripted(SCRIPT_OK, 0));
+	expect(queue, 0);
+	end(queue);
+	require(signal(SIGCHLD, SIG_DFL) != SIG_ERR);
+	require(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0);
+	return blocked_sigchld;
+}
+
+static void do_nothing(__attribute__((unused)) int number)
+{
+}
+
+/* Blocked in a worker, the signal would wake the submitter at every ptrace stop. */
+TEST(workers_block_sigchld_only_if_the_host_wants_it)
+{
+	assert_false(workers_block_sigchld(SIG_DFL, SIG_UNBLOCK));
+	assert_true(workers_block_sigchld(SIG_DFL, SIG_BLOCK));
+	assert_true(workers_block_sigchld(do_nothing, SIG_UNBLOCK));
+}
+
 TEST(single_passes_run_in_full_batches_and_fill_the_cache)
 {
 	struct fm_queue *busy = begin(1, NULL), *queue = open_batching_queue(NULL);
@@ -437,6 +465,7 @@ int main(void)
 		cmocka_unit_test(a_newcomer_does_not_wait_for_a_backlog),
 		cmocka_unit_test(closing_waits_for_no_snippet_and_renders_no_more),
 		cmocka_unit_test(a_snapshot_shows_what_is_running_and_cuts_no_character),
+		cmocka_unit_test(workers_block_sigchld_only_if_the_host_wants_it),
 		cmocka_unit_test(single_passes_run_in_full_batches_and_fill_the_cache),
 		cmocka_unit_test(what_a_batch_leaves_is_shared_out_and_holds_back_no_result),
 		cmocka_unit_test(a_left_over_runs_though_its_queue_is_over_budget),
