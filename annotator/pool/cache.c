@@ -154,6 +154,11 @@ static _Atomic(struct entry *) *bucket_of(const struct fm_cache *cache, uint64_t
 	return &cache->buckets[hash & cache->bucket_mask];
 }
 
+void fm_cache_prefetch(const struct fm_cache *cache, const struct fm_buffer *key)
+{
+	__builtin_prefetch(bucket_of(cache, XXH3_64bits(key->data, key->size)));
+}
+
 static struct entry *follow(_Atomic(struct entry *) *link)
 {
 	return atomic_load_explicit(link, memory_order_acquire);

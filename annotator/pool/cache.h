@@ -19,6 +19,9 @@ void fm_cache_destroy(struct fm_cache *cache);
 bool fm_cache_key(const struct fm_snippet *snippet, const struct fm_options *options,
 		  struct fm_buffer *key);
 
+/* Lets the cache misses of several lookups overlap. */
+void fm_cache_prefetch(const struct fm_cache *cache, const struct fm_buffer *key);
+
 /* Call it outside any safe region. NULL on a miss. A hit stays valid for as long as the thread
  * keeps this very pointer in a register or on its stack; one to its arrays does not count. */
 const struct fm_annotation *fm_cache_find(struct fm_cache *cache, const struct fm_buffer *key);

@@ -72,16 +72,24 @@ static void answer_and_keep(struct tools *tools, struct fm_job *job, const struc
 		fm_annotation_free(annotation);
 }
 
-/* Leaves the job's key in the buffer, for the caller to keep its own answer under. */
-static bool answer_from_cache(struct tools *tools, struct fm_job *job, struct fm_buffer *key)
+static void make_keys(struct tools *tools, const struct fm_job *jobs)
 {
-	if (!fm_cache_key(&job->result.snippet, fm_job_options(job), key)) {
-		fm_buffer_free(key);
-		return false;
+	struct fm_buffer *key = tools->keys;
+	for (const struct fm_job *job = jobs; job; job = job->next_waiting, key++) {
+		if (fm_cache_key(&job->result.snippet, fm_job_options(job), key))
+			fm_cache_prefetch(tools->cache, key);
+		else
+			fm_buffer_free(key);
+		fmrt_poll(
+			tools->thread); /* a key with much data behind it takes a while to build */
 	}
-	fmrt_poll(tools->thread); /* a key with much data behind it takes a while to build */
+}
+
+static bool answer_from_cache(struct tools *tools, struct fm_job *job, const struct fm_buffer *key)
+{
 	/* Another worker may evict it meanwhile, and this is what that worker's scan finds. */
-	const struct fm_annotation *volatile held = fm_cache_find(tools->cache, key);
+	const struct fm_annotation *volatile held =
+		key->size ? fm_cache_find(tools->cache, key) : NULL;
 	if (!held)
 		return false;
 	fmrt_enter_safe(tools->thread);
@@ -106,6 +114,7 @@ static bool run_alone(struct tools *tools, struct fm_job *job, struct fm_error *
 	struct fm_snippet *snippet = &job->result.snippet;
 	if (snippet->assembly && !assemble(tools, snippet, error))
 		return false;
+	make_keys(tools, job);
 	if (answer_from_cache(tools, job, tools->keys))
 		return true;
 	struct fm_annotation annotation = { 0 };
@@ -121,23 +130,29 @@ static bool run_alone(struct tools *tools, struct fm_job *job, struct fm_error *
 /* Leaves unanswered the jobs that need a search of their own. */
 static bool run_batch(struct tools *tools, struct fm_job *jobs, struct fm_error *error)
 {
-	struct fm_job *misses[FM_MAX_BATCH];
+	struct {
+		struct fm_job *job;
+		const struct fm_buffer *key;
+	} misses[FM_MAX_BATCH];
 	struct fm_engine_job batch[FM_MAX_BATCH];
 	struct fm_annotation annotations[FM_MAX_BATCH];
 	size_t count = 0;
-	for (struct fm_job *job = jobs; job; job = job->next_waiting) {
-		if (answer_from_cache(tools, job, &tools->keys[count]))
+	make_keys(tools, jobs);
+	const struct fm_buffer *key = tools->keys;
+	for (struct fm_job *job = jobs; job; job = job->next_waiting, key++) {
+		if (answer_from_cache(tools, job, key))
 			continue;
 		annotations[count] = (struct fm_annotation){ 0 };
 		batch[count] = (struct fm_engine_job){ &job->result.snippet, fm_job_options(job),
 						       &annotations[count], false };
-		misses[count++] = job;
+		misses[count].job = job;
+		misses[count++].key = key;
 	}
 	fmrt_enter_safe(tools->thread);
 	bool ran = !count || fm_engine_process_batch(tools->engine, batch, count, error);
 	for (size_t i = 0; i < count; i++)
 		if (batch[i].done)
-			answer_and_keep(tools, misses[i], &tools->keys[i], &annotations[i]);
+			answer_and_keep(tools, misses[i].job, misses[i].key, &annotations[i]);
 	fmrt_leave_safe(tools->thread);
 	return ran;
 }
