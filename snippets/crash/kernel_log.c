@@ -6,6 +6,7 @@
  */
 #include <ctype.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "snippets/crash/cursor.h"
@@ -15,6 +16,7 @@ enum {
 	NAME_LIMIT = 15, /* of a task's comm */
 	BYTES_BEFORE = 42,
 	CODE_SIZE = 64,
+	LONGEST_WRAPPED_LINE = 400,
 	/* A Code line is printed at once, so it is never far from its crash. */
 	NEARBY_LINES = 32,
 	NEARBY_MICROSECONDS = 1000000,
@@ -164,6 +166,8 @@ static bool read_segfault(const char *text, struct fm_crash *crash)
 	return true;
 }
 
+static const char segfault_words[] = "]: segfault at ";
+
 static const struct trap {
 	const char *words; /* from the bracket after the pid */
 	int signal, code;
@@ -190,10 +194,12 @@ static bool read_trap(const char *text, const struct trap *trap, struct fm_crash
 	return true;
 }
 
-static void add_entry(struct fm_log_reader *reader, struct fm_log_entry entry,
+static void add_entry(struct fm_log_reader *reader, struct fm_log_entry entry, const char *text,
 		      struct fm_crash_list *list)
 {
+	(void)snprintf(entry.start, sizeof entry.start, "%.*s", (int)sizeof entry.start - 1, text);
 	reader->open_line = entry.line;
+	fm_buffer_truncate(&reader->cut, 0);
 	if (entry.code.failed || !fm_array_push(&reader->entries, entry)) {
 		fm_buffer_free(&entry.code);
 		list->failed = true;
@@ -201,33 +207,61 @@ static void add_entry(struct fm_log_reader *reader, struct fm_log_entry entry,
 	}
 }
 
-/* False when the line is not the first of a crash. */
-static bool read_crash(struct fm_log_reader *reader, struct fm_report_line line,
-		       struct fm_crash_list *list)
+/* The bracket after the pid, if the line is the first of a crash. A segfault has no trap. */
+static const char *find_crash(const char *text, const struct trap **trap)
 {
-	const struct trap *trap = NULL;
-	const char *words = "]: segfault at ", *closing = strstr(line.text, words);
+	*trap = NULL;
+	const char *closing = strstr(text, segfault_words);
 	for (size_t i = 0; !closing && i < FM_LENGTH(traps); i++) {
-		trap = &traps[i];
-		words = trap->words;
-		closing = strstr(line.text, words);
+		*trap = &traps[i];
+		closing = strstr(text, traps[i].words);
 	}
 	/* The kernel's own faults have the same words, after a time stamp and with no ip. */
-	if (!closing || (trap && !strstr(closing, "ip:")))
-		return false;
+	return closing && *trap && !strstr(closing, "ip:") ? NULL : closing;
+}
 
+/* Fills an empty crash. False when the line stops short of its end. */
+static bool read_fields(const char *text, struct fm_log_entry *entry, struct fm_crash *crash)
+{
+	const struct trap *trap;
+	const char *closing = find_crash(text, &trap);
+	if (!closing)
+		return false;
+	read_task(text, closing, entry, crash);
+	entry->is_trap = trap;
+	if (trap ? read_trap(closing + strlen(trap->words), trap, crash)
+		 : read_segfault(closing + strlen(segfault_words), crash))
+		return strcmp(strchr(text, '\0') - 3, " in") != 0;
+	fm_crash_refuse(crash, "The line is cut off or damaged: it needs its ip, sp and error "
+			       "fields.");
+	return false;
+}
+
+static void read_crash(struct fm_log_reader *reader, struct fm_report_line line,
+		       struct fm_crash_list *list)
+{
 	struct fm_log_entry entry = { .line = line.number, .crash = list->all.count };
 	struct fm_crash *crash = fm_crash_list_add(list, FM_SOURCE_KERNEL_LOG, line.number);
 	if (!crash)
-		return true;
-	read_task(line.text, closing, &entry, crash);
-	const char *rest = closing + strlen(words);
-	if (!(trap ? read_trap(rest, trap, crash) : read_segfault(rest, crash)))
-		fm_crash_refuse(crash, "The line is cut off or damaged: it needs its ip, sp and "
-				       "error fields, all on one line.");
-	entry.paired = trap; /* no Code line follows a trap */
-	add_entry(reader, entry, list);
-	return true;
+		return;
+	bool is_whole = read_fields(line.text, &entry, crash);
+	add_entry(reader, entry, line.text, list);
+	if (!is_whole)
+		fm_buffer_text(&reader->cut, line.text);
+}
+
+/* Reads the last crash again, with one more of the lines into which it was wrapped. */
+static void read_wrapped(struct fm_log_reader *reader, struct fm_report_line line,
+			 struct fm_log_entry *entry, struct fm_crash *crash)
+{
+	fm_buffer_printf(&reader->cut, " %s", line.text);
+	if (reader->cut.failed || reader->cut.size > LONGEST_WRAPPED_LINE)
+		return;
+	fm_crash_free(crash);
+	*crash = (struct fm_crash){ .source = FM_SOURCE_KERNEL_LOG, .line = entry->line };
+	if (read_fields(reader->cut.data, entry, crash))
+		fm_buffer_truncate(&reader->cut, 0);
+	reader->open_line = line.number;
 }
 
 static bool is_only_bytes(const char *text)
@@ -240,7 +274,9 @@ static void read_continuation(struct fm_log_reader *reader, struct fm_report_lin
 			      struct fm_crash_list *list)
 {
 	struct fm_log_entry *last = &reader->entries.items[reader->entries.count - 1];
-	if (!last->is_code) {
+	if (reader->cut.size) {
+		read_wrapped(reader, line, last, &list->all.items[last->crash]);
+	} else if (!last->is_code) {
 		struct fm_log_entry prefixes = { 0 };
 		read_mapping(skip_prefixes(line.text, strchr(line.text, '\0'), &prefixes),
 			     &list->all.items[last->crash]);
@@ -254,19 +290,19 @@ static void read_continuation(struct fm_log_reader *reader, struct fm_report_lin
 void fm_log_read_line(struct fm_log_reader *reader, struct fm_report_line line,
 		      struct fm_crash_list *list)
 {
-	if (read_crash(reader, line, list))
-		return;
+	const struct trap *trap;
 	const char *code = line.text;
-	if (strstr(line.text, "RIP: 00")) {
+	if (find_crash(line.text, &trap)) {
+		read_crash(reader, line, list);
+	} else if (strstr(line.text, "RIP: 00")) {
 		reader->oops_line = line.number;
 	} else if (fm_take_through(&code, "Code: ")) {
-		if (!reader->entries.count ||
-		    (reader->oops_line && reader->oops_line + 1 == line.number))
+		if (reader->oops_line && reader->oops_line + 1 == line.number)
 			return;
 		struct fm_log_entry entry = { .line = line.number, .is_code = true };
 		skip_prefixes(line.text, code, &entry);
 		fm_buffer_append(&entry.code, code, strcspn(code, "\""));
-		add_entry(reader, entry, list);
+		add_entry(reader, entry, line.text, list);
 	} else if (reader->open_line && reader->open_line + 1 == line.number) {
 		read_continuation(reader, line, list);
 	}
@@ -321,7 +357,7 @@ static size_t count_surplus(const struct fm_log_reader *reader, size_t at)
 	long balance = 0, most = 0;
 	for (size_t i = at + 1; i < reader->entries.count && is_nearby(&entries[at], &entries[i]);
 	     i++) {
-		balance += entries[i].is_code ? 1 : -!entries[i].paired;
+		balance += entries[i].is_code ? 1 : -!entries[i].is_trap;
 		most = FM_MAX(most, balance);
 	}
 	return (size_t)most;
@@ -333,7 +369,7 @@ static void pair_code(struct fm_log_reader *reader, size_t at, struct fm_crash_l
 	struct fm_log_entry *entries = reader->entries.items, *owners[NEARBY_LINES];
 	size_t count = 0; /* the nearest first */
 	for (size_t i = at; i-- && is_nearby(&entries[i], &entries[at]);)
-		if (!entries[i].is_code && !entries[i].paired &&
+		if (!entries[i].is_code && !entries[i].is_trap && !entries[i].paired &&
 		    may_own(&entries[i], &list->all.items[entries[i].crash], &entries[at]))
 			owners[count++] = &entries[i];
 	if (!count)
@@ -348,8 +384,44 @@ static void pair_code(struct fm_log_reader *reader, size_t at, struct fm_crash_l
 	read_code(entries[at].code.data, &list->all.items[owners[chosen]->crash]);
 }
 
+/* journalctl -r puts the newest first, so that every Code line stands just before its crash. */
+static bool is_reversed(const struct fm_log_reader *reader)
+{
+	const struct fm_log_entry *entries = reader->entries.items, *first = NULL, *last = NULL;
+	for (size_t i = 0; i < reader->entries.count; i++) {
+		if (entries[i].is_trap)
+			continue;
+		first = first ? first : &entries[i];
+		last = &entries[i];
+	}
+	if (first == last || !first->is_code || first[1].is_code || last->is_code ||
+	    !last[-1].is_code)
+		return false;
+	/* A log in order looks the same once both its ends are cut, but for the time stamps. */
+	size_t same = 0;
+	while (first->start[same] && first->start[same] == last->start[same])
+		same++;
+	return !isdigit((unsigned char)last->start[same]) || first->start[same] > last->start[same];
+}
+
+static void reverse(struct fm_log_reader *reader)
+{
+	struct fm_log_entry *entries = reader->entries.items;
+	for (size_t i = 0; i < reader->entries.count; i++)
+		entries[i].line = SIZE_MAX - entries[i].line;
+	for (size_t low = 0, high = reader->entries.count - 1; low < high; low++, high--) {
+		struct fm_log_entry swapped = entries[low];
+		entries[low] = entries[high];
+		entries[high] = swapped;
+	}
+}
+
 void fm_log_finish(struct fm_log_reader *reader, struct fm_crash_list *list)
 {
+	list->failed |= reader->cut.failed;
+	fm_buffer_free(&reader->cut);
+	if (is_reversed(reader))
+		reverse(reader);
 	for (size_t i = 0; i < reader->entries.count; i++) {
 		if (reader->entries.items[i].is_code && !list->failed)
 			pair_code(reader, i, list);

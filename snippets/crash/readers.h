@@ -18,7 +18,9 @@ struct fm_log_entry {
 	size_t line;
 	uint64_t microseconds; /* 0 when the prefix has no time since boot */
 	uint64_t caller;       /* 0 when the prefix has no thread id */
+	char start[32];        /* of the line, where any time stamp is */
 	bool is_code;
+	bool is_trap; /* no Code line follows one */
 	bool paired;
 	size_t crash;
 	struct fm_buffer code; /* what follows "Code:" */
@@ -26,8 +28,9 @@ struct fm_log_entry {
 
 struct fm_log_reader {
 	FM_ARRAY(struct fm_log_entry) entries;
-	size_t oops_line; /* the last that showed the kernel's own instruction pointer */
-	size_t open_line; /* the last of an entry that the next line may continue */
+	struct fm_buffer cut; /* the last crash's line, if it stopped short */
+	size_t oops_line;     /* the last that showed the kernel's own instruction pointer */
+	size_t open_line;     /* the last of an entry that the next line may continue */
 };
 
 void fm_log_read_line(struct fm_log_reader *reader, struct fm_report_line line,

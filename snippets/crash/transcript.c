@@ -95,18 +95,21 @@ static void end_line(struct fm_transcript *transcript)
 	fm_buffer_truncate(&transcript->line, 0);
 }
 
+/* Any number of returns before a newline is one line end. With none, each is its own. */
 static void add_byte(struct fm_transcript *transcript, uint8_t byte)
 {
 	/* A log that was being written as its machine went down has runs of zeros. */
 	if (!byte)
 		return;
-	if (byte != '\r' && byte != '\n') {
-		if (transcript->line.size < LONGEST_LINE)
-			fm_buffer_append(&transcript->line, &byte, 1);
-	} else if (!transcript->after_return) {
-		end_line(transcript);
+	if (byte == '\r') {
+		transcript->returns++;
+		return;
 	}
-	transcript->after_return = byte == '\r';
+	for (size_t ends = byte == '\n' ? 1 : transcript->returns; ends; ends--)
+		end_line(transcript);
+	transcript->returns = 0;
+	if (byte != '\n' && transcript->line.size < LONGEST_LINE)
+		fm_buffer_append(&transcript->line, &byte, 1);
 }
 
 /* Each half of a surrogate pair comes out as bytes that the writers show as a bad character. */

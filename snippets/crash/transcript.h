@@ -12,7 +12,7 @@ struct fm_transcript {
 	uint64_t size; /* of all that was fed */
 	uint8_t last_byte;
 	enum fm_transcript_encoding encoding;
-	bool after_return;
+	size_t returns; /* carriage returns since the last other byte */
 	struct fm_buffer line;
 	size_t line_count;
 	struct fm_buffer object; /* the lines so far of a JSON object that jq spread out */

@@ -49,13 +49,56 @@ TEST(a_log_is_read_behind_any_prefix)
 		const char *prefix = prefixes[i / FM_LENGTH(ends)],
 			   *end = ends[i % FM_LENGTH(ends)];
 		FM_AUTO_BUFFER struct fm_buffer log = { 0 };
-		fm_buffer_printf(&log, "%seth0: link up%s%s%s%s%susb 1-1: reset%s%s%s", prefix, end,
-				 prefix, SEGFAULT_LINE, end, prefix, end, prefix, CODE_LINE);
+		fm_buffer_printf(&log, "%seth0: link up%s%s%s%s%s%susb 1-1: reset%s%s%s", prefix,
+				 end, end, prefix, SEGFAULT_LINE, end, prefix, end, prefix,
+				 CODE_LINE);
 		AUTO_REPORT report = { 0 };
 		const struct fm_crash *crash = read_text(log.data, 1, &report);
 		assert_is_the_segfault(crash);
-		assert_int_equal(crash->line, 2);
+		assert_int_equal(crash->line, 3);
 	}
+}
+
+TEST(a_log_may_be_wrapped_at_any_width)
+{
+	for (size_t width = 40; width < 200; width++) {
+		char log[] = SEGFAULT_LINE "\n" CODE_LINE;
+		for (char *start = log, *at = log, *space = NULL; *at; at++) {
+			space = *at == ' ' ? at : space;
+			if (*at == '\n')
+				start = at + 1;
+			if (space && space > start && at - start >= (ptrdiff_t)width) {
+				*space = '\n';
+				start = space + 1;
+			}
+		}
+		AUTO_REPORT report = { 0 };
+		assert_is_the_segfault(read_text(log, 1, &report));
+	}
+}
+
+TEST(a_log_may_have_its_newest_line_first)
+{
+	AUTO_REPORT report = { 0 };
+	const struct fm_crash *crashes =
+		read_text("08:00:02 kernel: Code: <89> 07\n"
+			  "08:00:02 kernel: b[2]: segfault at 0 ip 401000 sp 7ffc00000000 error 6\n"
+			  "08:00:01 kernel: " CODE_LINE "\n08:00:01 kernel: " SEGFAULT_LINE,
+			  2, &report);
+	assert_memory_equal(crashes[0].chunks.items[0].bytes.data, "\x89\x07", 2);
+	assert_is_the_segfault(&crashes[1]);
+}
+
+TEST(a_log_cut_at_both_ends_is_not_taken_to_be_reversed)
+{
+	AUTO_REPORT report = { 0 };
+	const struct fm_crash *crashes =
+		read_text("08:00:00 kernel: Code: <89> 07\n"
+			  "08:00:01 kernel: " SEGFAULT_LINE "\n08:00:01 kernel: " CODE_LINE "\n"
+			  "08:00:02 kernel: b[2]: segfault at 0 ip 401000 sp 7ffc00000000 error 6",
+			  2, &report);
+	assert_is_the_segfault(&crashes[0]);
+	assert_int_equal(crashes[1].chunks.count, 0);
 }
 
 TEST(utf16_is_read_in_either_order)
@@ -180,6 +223,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_log_is_read_behind_any_prefix),
+		cmocka_unit_test(a_log_may_be_wrapped_at_any_width),
+		cmocka_unit_test(a_log_may_have_its_newest_line_first),
+		cmocka_unit_test(a_log_cut_at_both_ends_is_not_taken_to_be_reversed),
 		cmocka_unit_test(utf16_is_read_in_either_order),
 		cmocka_unit_test(the_error_code_is_hex),
 		cmocka_unit_test(a_trap_has_no_address_and_takes_no_code),
