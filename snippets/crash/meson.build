@@ -7,6 +7,7 @@ snippets_sources += files(
   'finding.c',
   'gdb.c',
   'hotspot.c',
+  'kernel_line.c',
   'kernel_log.c',
   'modules.c',
   'remains.c',

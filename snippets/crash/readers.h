@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "snippets/crash/crash.h"
+#include "snippets/crash/kernel_line.h"
 
 /* Without its line end, its colours, and the marks with which mail quotes it. */
 struct fm_report_line {
@@ -16,9 +16,8 @@ struct fm_report_line {
 /* A line of the kernel's that belongs to a crash: its first line, or its Code line. */
 struct fm_log_entry {
 	size_t line;
-	uint64_t microseconds; /* 0 when the prefix has no time since boot */
-	uint64_t caller;       /* 0 when the prefix has no thread id */
-	char start[32];        /* of the line, where any time stamp is */
+	struct fm_kernel_stamp stamp;
+	char start[32]; /* of the line, where any time stamp is */
 	bool is_code;
 	bool is_trap; /* no Code line follows one */
 	bool paired;
