@@ -246,7 +246,7 @@ static bool calls_the_fault(struct fm_scene *scene, const struct fm_instruction 
 }
 
 static bool tell_call(struct fm_scene *scene, struct fm_llvm *llvm, const struct fm_window *window,
-		      struct fm_finding *finding, struct fm_error *error)
+		      struct fm_finding *finding, bool *is_culprit, struct fm_error *error)
 {
 	const struct fm_register_set *registers = &scene->crash->registers;
 	struct fm_buffer *message = &finding->message;
@@ -259,17 +259,17 @@ static bool tell_call(struct fm_scene *scene, struct fm_llvm *llvm, const struct
 	struct fm_cpu cpu = fm_registers_cpu(registers, fm_window_address(window, index));
 	cpu.registers[FM_RSP] += sizeof(uint64_t);
 	struct fm_target_source source;
-	bool is_culprit = calls_the_fault(scene, &call, &cpu, &source);
+	*is_culprit = calls_the_fault(scene, &call, &cpu, &source);
 	struct fm_origin origin =
-		fm_trace(window, index, is_culprit ? source.holder : FM_NO_REGISTER);
+		fm_trace(window, index, *is_culprit ? source.holder : FM_NO_REGISTER);
 	if (!fm_window_list(scene, llvm, window, fm_origin_first(&origin), finding, error))
 		return false;
 	fm_buffer_printf(message, " The top of the stack shows %s %s at ",
-			 is_culprit ? "that it came from" : "the last call to have been",
+			 *is_culprit ? "that it came from" : "the last call to have been",
 			 mark(finding, cpu.rip));
 	describe_address(scene, cpu.rip, message);
-	fm_buffer_text(message, is_culprit ? "." : "; the jump came after that.");
-	if (is_culprit && source.kind == FM_TARGET_MEMORY) {
+	fm_buffer_text(message, *is_culprit ? "." : "; the jump came after that.");
+	if (*is_culprit && source.kind == FM_TARGET_MEMORY) {
 		fm_buffer_text(message, " The target is the word at ");
 		describe_address(scene, source.address, message);
 		fm_buffer_text(message, ".");
@@ -288,16 +288,16 @@ bool fm_tell_caller(struct fm_scene *scene, struct fm_llvm *llvm, struct fm_find
 		return true;
 	}
 	FM_CLEANUP(fm_window_free) struct fm_window window = { 0 };
+	bool was_called = false;
 	struct fm_crash_page page;
 	fm_remains_page(&scene->modules, top - 1, &page);
 	if (page.protection & PROT_EXEC) {
 		if (!fm_window_read(scene, top, &window))
 			return fm_fail_memory(error);
-		if (window.anchor && !tell_call(scene, llvm, &window, finding, error))
+		if (window.anchor && !tell_call(scene, llvm, &window, finding, &was_called, error))
 			return false;
 	}
-	if (!finding->listing.count &&
-	    fm_remains_word(&scene->modules, rsp - sizeof top, &popped) &&
+	if (!was_called && fm_remains_word(&scene->modules, rsp - sizeof top, &popped) &&
 	    popped == scene->crash->symptom.rip)
 		fm_tell(&finding->message,
 			"The word below the stack pointer holds that address, as "

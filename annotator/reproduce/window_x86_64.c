@@ -63,6 +63,12 @@ static size_t choose_start(struct fm_scene *scene, uint64_t address, const uint8
 	back = address - scene->crash->boundary;
 	if (scene->crash->boundary && back <= known && decodes_whole(end - back, back))
 		return back;
+	/* Code that was made at run time starts with its mapping. */
+	const struct fm_crash_region *region =
+		fm_crash_region_at(scene->crash, address - !at_fault);
+	if (region && !region->name && address - region->start <= FM_MIN(known, LONGEST) &&
+	    decodes_whole(end - (address - region->start), address - region->start))
+		return address - region->start;
 	back = FM_MIN(known, BLIND_REACH);
 	return back - first_sure_offset(end - back, back);
 }

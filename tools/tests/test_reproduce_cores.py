@@ -16,6 +16,7 @@ from harness import run
 WAYS = {
     "null-access": ("null-access", "read", "next_value", "loaded from 0x28(%rdi)"),
     "null-access thread": ("null-access", "read", "next_value", "still holds this value"),
+    "generated-code": ("null-access", "read", "", "set by xorl %eax, %eax"),
     "non-canonical": ("non-canonical", "read", "next_value", 'the text "AAAAAAAA"'),
     "bad-stack-pointer": ("non-canonical", "write", "bad_stack_pointer", "%rsp was"),
     "misaligned": ("misaligned", "read", "misaligned", "aligned to the 16 bytes"),
@@ -26,6 +27,7 @@ WAYS = {
     "null-call": ("bad-jump", "execute", "", "came from callq *%r"),
     "data-call": ("bad-jump", "execute", "", "not executable"),
     "smashed-return": ("bad-jump", "execute", "smashed_return", "not canonical"),
+    "stray-return": ("bad-jump", "execute", "", "overwritten return address"),
     "cut-instruction": ("bad-jump", "execute", "", "no code"),
     "unmapped": ("unmapped", "read", "next_value", "nothing is mapped"),
     "no-access": ("unmapped", "read", "next_value", "allows no access"),

@@ -170,15 +170,31 @@ APART static long huge_frame(void)
 	return frame[0];
 }
 
+static long run_code(const char *code, size_t size, size_t offset)
+{
+	char *page = last_page();
+	memcpy(page + offset, code, size);
+	if (mprotect(page, PAGE, PROT_READ | PROT_EXEC))
+		exit(2);
+	return call((long (*)(void))(page + offset));
+}
+
 /* The instruction's last bytes would be in the hole. */
 static long cut_instruction(void)
 {
-	char *page = last_page();
-	static const unsigned char start[] = { 0x48, 0x8b };
-	memcpy(page + PAGE - sizeof start, start, sizeof start);
-	if (mprotect(page, PAGE, PROT_READ | PROT_EXEC))
-		exit(2);
-	return call((long (*)(void))(page + PAGE - sizeof start));
+	return run_code("\x48\x8b", 2, PAGE - 2);
+}
+
+/* xorl %eax, %eax; movq (%rax), %rax */
+static long generated_code(void)
+{
+	return run_code("\x31\xc0\x48\x8b\x00", 5, 0);
+}
+
+APART static long stray_return(void)
+{
+	__asm__ volatile("pushq $0x1234; ret");
+	return 0;
 }
 
 static long beside_gigabytes(void)
@@ -217,6 +233,8 @@ static const struct way {
 	{ "huge-frame", huge_frame },
 	{ "cut-instruction", cut_instruction },
 	{ "beside-gigabytes", beside_gigabytes },
+	{ "generated-code", generated_code },
+	{ "stray-return", stray_return },
 	{ "abort", aborts },
 };
 
