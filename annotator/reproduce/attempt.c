@@ -164,6 +164,8 @@ static void blame_protection_fault(const struct fm_stepper *stepper, const struc
 		blame_target(&attempt->run.symptom, step->cpu.rip);
 		return;
 	}
+	if (scene->instruction.info.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED)
+		return;
 	struct fm_access accesses[FM_MAX_ACCESSES];
 	size_t count = fm_list_accesses(&scene->instruction, &step->cpu, accesses);
 	bool checks_all = step->signal == SIGBUS && step->code == BUS_ADRALN;

@@ -31,9 +31,9 @@ static bool is_writable(const struct fm_crash_region *region)
 static const struct fm_crash_region *stack_above(const struct fm_crash *crash, uint64_t address)
 {
 	const struct fm_crash_region *region = fm_crash_region_from(crash, address);
-	const struct fm_crash_region *end = crash->regions.items + crash->regions.count;
 	if (!region)
 		return NULL;
+	const struct fm_crash_region *end = crash->regions.items + crash->regions.count;
 	while (region < end && (region->start <= address || !is_writable(region)))
 		region++;
 	bool is_stack = region < end && (!region->name || *region->name == '[');

@@ -11,7 +11,7 @@ static bool failed_to_fetch(struct fm_scene *scene, size_t known, bool decodes)
 		struct fm_crash_page page;
 		fm_remains_page(&scene->modules, reported->rip, &page);
 		return !(page.protection & PROT_EXEC) || page.presence == FM_PAGE_ABSENT ||
-		       (!known && !fm_is_mappable(reported->rip));
+		       reported->rip >= FM_USER_LIMIT || (!known && !fm_is_mappable(reported->rip));
 	}
 	if (reported->address != reported->rip)
 		return !decodes && known && reported->address == reported->rip + known;

@@ -300,9 +300,8 @@ static void guess_unknown_address(struct solver *solver)
 	bool any_unknown = false;
 	for (size_t i = 0; i < solver->access_count; i++)
 		any_unknown |= list_unknowns(solver, i, unknowns) != 0;
+	add_guess(solver, any_unknown ? FM_INVENTED : FM_INFERRED)->is_plain = true;
 	/* With no word even of a signal, only a fault that the registers force is worth finding. */
-	if (!any_unknown || !solver->reported->signal)
-		add_guess(solver, any_unknown ? FM_INVENTED : FM_INFERRED)->is_plain = true;
 	if (!solver->reported->signal)
 		return;
 
