@@ -62,11 +62,11 @@ static bool read_segments(struct fm_binary *binary, struct fm_error *error)
 {
 	size_t count;
 	if (elf_getphdrnum(binary->elf, &count))
-		return fm_fail(error, "%s", elf_errmsg(-1));
+		return fm_fail(error, "truncated or damaged: %s", elf_errmsg(-1));
 	for (size_t i = 0; i < count; i++) {
 		GElf_Phdr segment;
 		if (!gelf_getphdr(binary->elf, (int)i, &segment))
-			return fm_fail(error, "%s", elf_errmsg(-1));
+			return fm_fail(error, "truncated or damaged: %s", elf_errmsg(-1));
 		if (segment.p_type == PT_GNU_RELRO)
 			binary->relro = segment;
 		if (segment.p_type != PT_LOAD)
