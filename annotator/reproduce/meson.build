@@ -4,6 +4,7 @@ annotator_sources += files(
   'operands_x86_64.c',
   'origin_x86_64.c',
   'pointers.c',
+  'replay.c',
   'reproduce.c',
   'scene.c',
   'shown_x86_64.c',

@@ -5,12 +5,14 @@
 #include "annotator/reproduce/cause.h"
 #include "annotator/reproduce/origin.h"
 #include "annotator/reproduce/pointers.h"
+#include "annotator/reproduce/replay.h"
 #include "annotator/reproduce/shown.h"
 #include "annotator/reproduce/verdict.h"
 
 void fm_reproducer_free(struct fm_reproducer *reproducer)
 {
 	fm_stepper_destroy(reproducer->stepper);
+	fm_supervisor_destroy(reproducer->supervisor);
 	fm_llvm_destroy(reproducer->llvm);
 	fm_files_free(&reproducer->files);
 	*reproducer = (struct fm_reproducer){ 0 };
@@ -95,17 +97,69 @@ static void tell_notes(struct fm_scene *scene, struct fm_buffer *message)
 		fm_tell(message, "%s", crash->notes.data);
 }
 
+static bool reach_fault(struct fm_reproducer *reproducer, struct fm_crash *crash,
+			struct fm_buffer *account, struct fm_error *error)
+{
+	if (!crash->snippet || crash->problem.size)
+		return true;
+	if (!reproducer->supervisor)
+		reproducer->supervisor = fm_supervisor_create(reproducer->llvm);
+	if (!reproducer->supervisor)
+		return fm_fail_memory(error);
+	return fm_reach_fault(reproducer->supervisor, crash, account, error) &&
+	       (!account->failed || fm_fail_memory(error));
+}
+
+static bool judge(struct fm_reproducer *reproducer, struct fm_scene *scene,
+		  struct fm_verdict *verdict, struct fm_error *error)
+{
+	const struct fm_crash *crash = scene->crash;
+	if (crash->problem.size) {
+		judge_by_report(scene, verdict);
+		return true;
+	}
+	if (crash->snippet && crash->symptom.signal != SIGSEGV && crash->symptom.signal != SIGBUS)
+		return true;
+	return (reproducer->stepper || fm_stepper_create(&reproducer->stepper, error)) &&
+	       fm_reach_verdict(reproducer->stepper, scene, verdict, error);
+}
+
+/* The whole snippet failed as its record says, in a way that one instruction does not show. */
+static void accept_account(const char *account, struct fm_finding *finding)
+{
+	const struct fm_annotation *claim = &finding->crash->snippet->annotation;
+	finding->reproduced = true;
+	finding->cause = fm_cause_of_status(claim->status);
+	finding->fault.access = claim->fault.access;
+	finding->fault.address = claim->fault.address;
+	finding->fault.has_address = claim->fault.access != FM_ACCESS_NONE;
+	fm_tell(&finding->message, "%s Running it again gave the same status, %s.", account,
+		fm_status_names[claim->status]);
+}
+
+static void conclude(const struct fm_scene *scene, struct fm_verdict *verdict,
+		     struct fm_finding *finding)
+{
+	if (scene->crash->problem.size) {
+		fm_tell(&finding->message, "%s", scene->crash->problem.data);
+		return;
+	}
+	fm_tell_verdict(scene, verdict, &finding->message);
+	finding->ran = !*verdict->attempt.obstacle.message;
+	if (finding->ran) {
+		finding->run = verdict->attempt.run;
+		verdict->attempt.run = (struct fm_rerun){ 0 };
+	}
+}
+
 static bool investigate(struct fm_reproducer *reproducer, struct fm_scene *scene,
 			struct fm_finding *finding, struct fm_error *error)
 {
-	const struct fm_crash *crash = scene->crash;
-	if (!set_scene(reproducer, scene, error))
-		return false;
+	struct fm_crash *crash = scene->crash;
+	FM_AUTO_BUFFER struct fm_buffer account = { 0 };
 	FM_CLEANUP(fm_verdict_free) struct fm_verdict verdict = { 0 };
-	if (crash->problem.size)
-		judge_by_report(scene, &verdict);
-	else if ((!reproducer->stepper && !fm_stepper_create(&reproducer->stepper, error)) ||
-		 !fm_reach_verdict(reproducer->stepper, scene, &verdict, error))
+	if (!reach_fault(reproducer, crash, &account, error) ||
+	    !set_scene(reproducer, scene, error) || !judge(reproducer, scene, &verdict, error))
 		return false;
 
 	finding->reproduced = verdict.reproduced;
@@ -118,16 +172,10 @@ static bool investigate(struct fm_reproducer *reproducer, struct fm_scene *scene
 		fm_scene_name_fault(scene, finding);
 	if (!tell_story(scene, reproducer->llvm, &verdict.attempt, finding, error))
 		return false;
-	if (crash->problem.size)
-		fm_tell(&finding->message, "%s", crash->problem.data);
+	if (account.size && !verdict.reproduced)
+		accept_account(account.data, finding);
 	else
-		fm_tell_verdict(scene, &verdict, &finding->message);
-
-	finding->ran = !crash->problem.size && !*verdict.attempt.obstacle.message;
-	if (finding->ran) {
-		finding->run = verdict.attempt.run;
-		verdict.attempt.run = (struct fm_rerun){ 0 };
-	}
+		conclude(scene, &verdict, finding);
 	if (!fm_find_pointers(scene, finding))
 		return fm_fail_memory(error);
 	tell_notes(scene, &finding->message);
