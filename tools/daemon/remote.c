@@ -204,9 +204,12 @@ static bool connect_socket(struct remote *remote)
 	if (!fm_socket_address(remote->path, &address))
 		return false;
 	remote->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	return (remote->socket >= 0 &&
-		connect(remote->socket, (const struct sockaddr *)&address, sizeof address) == 0) ||
-	       fm_complain_errno("%s: cannot connect to the daemon", remote->path);
+	if (remote->socket >= 0 &&
+	    connect(remote->socket, (const struct sockaddr *)&address, sizeof address) == 0)
+		return true;
+	return fm_complain_errno("%s: cannot connect to the daemon%s", remote->path,
+				 errno == EACCES ? ", which is for its own user and its --group"
+						 : "");
 }
 
 static bool greet(struct remote *remote, enum faultmap_format format, unsigned keep)
