@@ -180,10 +180,10 @@ static bool scan_directive(struct scan *scan, struct fm_span name, struct fm_spa
 
 static void scan_instruction(struct scan *scan, struct fm_span mnemonic, struct fm_span operands)
 {
-	/* GCC's "OFFSET FLAT:symbol" is "OFFSET symbol" to LLVM. */
-	const char *flat = fm_span_find(operands, " FLAT:");
-	if (flat)
-		blank(scan, fm_span_of(flat, strlen(" FLAT:")));
+	char *text = scan->source->text.data;
+	if (!scan->clues.att)
+		fm_respell_gnu_intel(text + (mnemonic.at - text),
+				     (size_t)(operands.end - mnemonic.at));
 	if (!scan->syntax_is_set)
 		fm_gather_syntax_clues(mnemonic, operands, &scan->clues);
 	scan->seen_instruction = true;

@@ -28,5 +28,8 @@ bool fm_is_mnemonic(struct fm_span word);
 void fm_gather_syntax_clues(struct fm_span mnemonic, struct fm_span operands,
 			    struct fm_syntax_clues *clues);
 
+/* Rewrites in place what GCC's Intel syntax has and LLVM's lacks. */
+void fm_respell_gnu_intel(char *instruction, size_t size);
+
 /* Zydis's AT&T text for one instruction, or .byte if it is none. NULL when memory runs out. */
 char *fm_spell_instruction(const uint8_t *code, size_t size);

@@ -87,6 +87,36 @@ void fm_gather_syntax_clues(struct fm_span mnemonic, struct fm_span operands,
 	}
 }
 
+static bool is_32_bits(struct fm_span operand)
+{
+	return fm_span_starts(operand, "DWORD PTR") ||
+	       (is_register(operand) && (*operand.at == 'e' || fm_span_last(operand) == 'd'));
+}
+
+void fm_respell_gnu_intel(char *instruction, size_t size)
+{
+	struct fm_span rest = fm_span_trim(fm_span_of(instruction, size));
+	/* "OFFSET FLAT:symbol" is "OFFSET symbol". */
+	const char *flat = fm_span_find(rest, " FLAT:");
+	if (flat)
+		memset(instruction + (flat - instruction), ' ', strlen(" FLAT:"));
+
+	/* "call [QWORD PTR [rax]]" has one pair of brackets too many. */
+	const char *bracket = fm_span_find(rest, "[QWORD PTR ");
+	if (bracket && fm_span_last(rest) == ']')
+		instruction[bracket - instruction] = instruction[rest.end - 1 - instruction] = ' ';
+
+	/* From 32 bits, movsx is movsxd. The blank after the comma makes room for the letter. */
+	if (!fm_span_take(&rest, "movsx") || !fm_is_blank(fm_span_first(rest)))
+		return;
+	char *suffix = instruction + (rest.at - instruction);
+	fm_span_take_until(&rest, ',');
+	if (fm_is_blank(fm_span_first(rest)) && is_32_bits(fm_span_trim(rest))) {
+		memmove(suffix + 1, suffix, (size_t)(rest.at - suffix));
+		*suffix = 'd';
+	}
+}
+
 static bool format(const uint8_t *code, size_t size, char *text, size_t room)
 {
 	struct fm_instruction instruction;
