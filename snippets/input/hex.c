@@ -25,18 +25,17 @@ static bool take_digits(struct fm_span *text)
 	return !fm_span_empty(fm_span_take_while(text, fm_is_digit));
 }
 
-/* Such as 12, -0.5, 0,5 or 4.89E+05. */
+/* Such as 12, -0.5, 0,5 or 4.89E+05. No program writes a number as 4889e5. */
 static bool is_number(struct fm_span text)
 {
 	fm_span_take(&text, "-");
 	if (!take_digits(&text))
 		return false;
-	if (fm_span_take(&text, ".") || fm_span_take(&text, ","))
-		take_digits(&text);
-	if ((fm_span_take(&text, "e+") || fm_span_take(&text, "e-") || fm_span_take(&text, "e")) &&
-	    !take_digits(&text))
-		return false;
-	return fm_span_empty(text);
+	bool has_point = fm_span_take(&text, ".") || fm_span_take(&text, ",");
+	take_digits(&text);
+	bool has_exponent = fm_span_take(&text, "e+") || fm_span_take(&text, "e-") ||
+			    (has_point && fm_span_take(&text, "e"));
+	return has_exponent == take_digits(&text) && fm_span_empty(text);
 }
 
 static bool refuse_character(struct fm_span text, const char *at, struct fm_error *error)

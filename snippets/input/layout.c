@@ -27,6 +27,7 @@ struct grid {
 	size_t width;
 	const char *wanted_name;
 	size_t wanted_column;
+	bool may_list_bytes; /* the user has not said that there are columns */
 };
 
 static void clear_grid(struct grid *grid)
@@ -355,13 +356,21 @@ static bool try_separator(struct grid *grid, struct fm_span sample, char separat
 	return true;
 }
 
+static bool is_one_snippet(const struct row *row)
+{
+	return fm_is_byte_list((struct fm_span){ row->start, row->end }) ||
+	       (row->likeness[0] >= FM_LIKE_EITHER && strpbrk(row->cells.text.data, "#/"));
+}
+
 /* Whether the separator divides the header, or with none, any row below the titles. */
 static bool divides(const struct grid *grid, const struct fm_layout *layout)
 {
 	for (size_t i = 0; i < grid->count; i++) {
 		const struct row *row = &grid->rows[i];
 		if (row->cells.ends.count > 1 &&
-		    (layout->header ? row->start == layout->header : row->start >= layout->body))
+		    (layout->header ? row->start == layout->header
+				    : row->start >= layout->body &&
+					      (!grid->may_list_bytes || !is_one_snippet(row))))
 			return true;
 	}
 	return false;
@@ -415,8 +424,7 @@ static bool find(struct grid *grid, struct fm_layout *layout, struct fm_span sam
 								    : FM_SEPARATORS;
 	if (!choose_separator(grid, sample, separators, layout))
 		return false;
-	if (layout->separator && !layout->header && !settings->column &&
-	    settings->format == FM_INPUT_AUTO)
+	if (!layout->header && grid->may_list_bytes)
 		consider_byte_lists((struct fm_span){ layout->body, sample.end }, layout);
 	bool is_list = layout->is_whole_line;
 	if (is_list && !try_separator(grid, sample, '\0', layout))
@@ -434,6 +442,7 @@ bool fm_layout_find(struct fm_layout *layout, struct fm_span sample,
 		return false;
 	grid->wanted_column = column_number(settings->column);
 	grid->wanted_name = grid->wanted_column == NONE ? settings->column : NULL;
+	grid->may_list_bytes = !settings->column && settings->format == FM_INPUT_AUTO;
 	bool found = find(grid, layout, sample, settings);
 	clear_grid(grid);
 	return found;
