@@ -111,10 +111,7 @@ enum fm_split fm_cells_take(struct fm_cells *cells, struct fm_span *rest, char s
 
 bool fm_cells_are_idle(const struct fm_cells *cells)
 {
-	struct fm_span first = fm_cell(cells, 0);
-	if (fm_span_starts(first, "# "))
-		return true;
-	for (size_t i = 0; i < cells->ends.count; i++) {
+	for (size_t i = fm_span_starts(fm_cell(cells, 0), "# "); i < cells->ends.count; i++) {
 		struct fm_span cell = fm_cell(cells, i);
 		if (!fm_span_empty(cell) &&
 		    (!fm_is_among(*cell.at, "-=:") || fm_span_size(cell) < 3 ||

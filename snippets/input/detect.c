@@ -189,7 +189,10 @@ static enum fm_read refuse_line(struct fm_origin *origin, struct fm_snippet *sni
 				struct fm_error *error)
 {
 	struct fm_span line;
-	enum fm_read step = fm_origin_line(origin, &line, snippet, error);
+	enum fm_read step;
+	while ((step = fm_origin_line(origin, &line, snippet, error)) == FM_READ_READY &&
+	       !snippet->problem && fm_is_idle_line(line))
+		fm_feed_skip_line(&origin->feed);
 	if (step != FM_READ_READY || snippet->problem)
 		return step;
 	uint64_t number = origin->feed.line;

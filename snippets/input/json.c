@@ -112,11 +112,9 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		if (step == FM_READ_READY && json->in_array && *fm_feed_text(feed).at == '{')
 			return read_object(origin, snippet, error);
 		if (step == FM_READ_READY)
-			step = fm_feed_line(feed, &line, error);
-		if (step != FM_READ_READY)
+			step = fm_origin_line(origin, &line, snippet, error);
+		if (step != FM_READ_READY || snippet->problem)
 			return step;
-		if (fm_span_size(line) > FM_MAX_LINE_SIZE)
-			return fm_origin_line(origin, &line, snippet, error);
 		if (fm_is_idle_line(line)) {
 			fm_feed_skip_line(feed);
 			continue;

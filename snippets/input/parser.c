@@ -41,17 +41,11 @@ enum fm_read fm_origin_line(struct fm_origin *origin, struct fm_span *line,
 			    struct fm_snippet *snippet, struct fm_error *error)
 {
 	struct fm_feed *feed = &origin->feed;
-	for (;; fm_feed_skip_line(feed)) {
-		enum fm_read step = fm_feed_line(feed, line, error);
-		if (step != FM_READ_READY)
-			return step;
-		if (fm_span_size(*line) > FM_MAX_LINE_SIZE)
-			break;
-		if (!fm_is_idle_line(*line))
-			return FM_READ_READY;
-	}
+	enum fm_read step = fm_feed_line(feed, line, error);
+	if (step != FM_READ_READY || fm_span_size(*line) <= FM_MAX_LINE_SIZE)
+		return step;
 	fm_error_set(error, 0, "the line is past the limit of 1 MiB");
-	enum fm_read step = fm_origin_refuse(origin, feed->line, snippet, error);
+	step = fm_origin_refuse(origin, feed->line, snippet, error);
 	fm_feed_skip_line(feed);
 	return step;
 }

@@ -44,7 +44,7 @@ enum fm_read fm_origin_refuse(const struct fm_origin *origin, uint64_t line,
 enum fm_read fm_origin_abandon(struct fm_origin *origin, uint64_t line, struct fm_snippet *snippet,
 			       struct fm_error *error);
 
-/* Shows the next line that is not idle. One past the limit comes back as a refused snippet, which
+/* Shows the next line. One past the limit comes back as a refused snippet, which
  * the caller knows by its problem. */
 enum fm_read fm_origin_line(struct fm_origin *origin, struct fm_span *line,
 			    struct fm_snippet *snippet, struct fm_error *error);

@@ -183,6 +183,15 @@ static bool is_remark(const struct table *table)
 	return has_units;
 }
 
+/* "#1,90" is a row where all rows look so, and elsewhere one that was commented out. */
+static bool is_numbered_row(const struct table *table, struct fm_span line)
+{
+	const struct fm_layout *layout = &table->layout;
+	return layout->code_column && !layout->body_rows && fm_span_take(&line, "#") &&
+	       fm_is_digit(fm_span_first(line)) &&
+	       memchr(line.at, layout->separator, fm_span_size(line));
+}
+
 /* Splits the next row, which a quoted cell may carry over several lines. */
 static enum fm_read take_row(struct table *table, struct fm_feed *feed, char separator,
 			     struct fm_span *row, struct fm_error *error)
@@ -214,6 +223,10 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		enum fm_read step = fm_origin_line(origin, &row, snippet, error);
 		if (step != FM_READ_READY || snippet->problem)
 			return step;
+		if (fm_is_idle_line(row) && !is_numbered_row(table, row)) {
+			fm_feed_skip_line(feed);
+			continue;
+		}
 		char separator = separator_of(&table->layout, row);
 		step = take_row(table, feed, separator, &row, error);
 		if (step != FM_READ_READY)

@@ -97,6 +97,8 @@ def test_each_form_gives_what_the_clean_file_does(form):
     "hex,asm\n488b07,movq (%rdi)\n90,nop\n4889e5,movq %rsp\n",
     "block,bytes,code\n50,3,488b07\n51,1,90\n52,3,4889e5\n",
     "#\thex\n1\t488b07\n2\t90\n3\t4889e5\n",
+    "n,hex\n#1,488b07\n#2,90\n#3,4889e5\n",
+    "n,hex\n#0,50\n1,488b07\n\"# 2\",90\n3,4889e5\n",
     "Loop kernels\n488b07\n90\n4889e5\n",
     "hex\n48,8b,07\n90\n4889e5\n",
     "id,asm\na,\"movq (%rdi), %rax\"\nb,nop\nc,\"mov rbp, rsp\"\n",
