@@ -106,9 +106,12 @@ static bool prepare_simulation(struct fm_planner *planner, const struct fm_task 
 	for (size_t i = 0; i < plan->state.registers.count; i++) {
 		const struct fm_register_value *value = &plan->state.registers.items[i];
 		size_t number = value->id - FM_VECTOR0;
-		for (size_t lane = 0; number < FM_MODELLED_VECTORS && lane < 2; lane++)
-			memcpy(&simulation->lanes[2 * number + lane].bits, value->bytes + 8 * lane,
-			       8);
+		for (size_t half = 0; number < FM_MODELLED_VECTORS && half < 2; half++) {
+			struct fm_value *lane = &simulation->lanes[2 * number + half];
+			memcpy(&lane->bits, value->bytes + 8 * half, sizeof lane->bits);
+			lane->taint =
+				value->pinned ? 0 : FM_GUESSED; /* another filler may change it */
+		}
 	}
 	size_t sites = planner->model.sites.count + 1;
 	if (!fm_array_reserve(&simulation->tracks, sites) ||

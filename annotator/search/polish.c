@@ -55,14 +55,13 @@ static void align_sites(struct fm_solver *solver)
 	     solver->forecast.unaligned_sites && site < simulation->model->sites.count; site++) {
 		refresh(solver);
 		const struct fm_track *track = &simulation->tracks.items[site];
-		unsigned lead = track->last.lead;
+		unsigned lead = track->first_lead;
 		if (!track->unaligned || (tried & FM_TAINT(lead)))
 			continue;
 		tried |= FM_TAINT(lead);
 		uint32_t size = simulation->model->sites.items[site].size;
-		uint64_t first = track->last.bits - (track->visits - 1) * (uint64_t)track->stride;
-		uint64_t value =
-			solver->values[lead] + (-first & (FM_MIN(size & -size, CACHE_LINE) - 1));
+		uint64_t value = solver->values[lead] +
+				 (-track->first & (FM_MIN(size & -size, CACHE_LINE) - 1));
 		struct fm_forecast forecast = fm_solver_consider(solver, lead, value);
 		if (is_no_worse(&forecast, &solver->forecast) &&
 		    forecast.unaligned_sites < solver->forecast.unaligned_sites)
@@ -85,26 +84,40 @@ struct extent {
 	uint64_t start, end;
 };
 
-static fm_taint measure_pointers(const struct fm_solver *solver,
-				 struct extent extents[FM_VARIABLE_COUNT])
+struct pointers {
+	fm_taint variables;
+	struct extent extents[FM_VARIABLE_COUNT];
+};
+
+static void cover(const struct fm_solver *solver, unsigned lead, uint64_t first, uint64_t last,
+		  struct pointers *pointers)
+{
+	fm_taint movable = solver->chosen & ~solver->fixed & ~FM_TAINT(FM_SLOT_CODE);
+	if (!(movable & FM_TAINT(lead)) ||
+	    first - solver->values[lead] + NEAR_POINTER > 2 * NEAR_POINTER)
+		return;
+	struct extent *known = &pointers->extents[lead];
+	struct extent extent = { first & -(uint64_t)CACHE_LINE, (last | (CACHE_LINE - 1)) + 1 };
+	if (pointers->variables & FM_TAINT(lead))
+		extent = (struct extent){ FM_MIN(extent.start, known->start),
+					  FM_MAX(extent.end, known->end) };
+	*known = extent;
+	pointers->variables |= FM_TAINT(lead);
+}
+
+/* A site that chases a pointer starts from one variable and goes on with another. */
+static void measure_pointers(const struct fm_solver *solver, struct pointers *pointers)
 {
 	const struct fm_simulation *simulation = solver->simulation;
-	fm_taint movable = solver->chosen & ~solver->fixed & ~FM_TAINT(FM_SLOT_CODE), pointers = 0;
+	pointers->variables = 0;
 	for (size_t site = 0; site < simulation->model->sites.count; site++) {
 		const struct fm_track *track = &simulation->tracks.items[site];
-		unsigned lead = track->last.lead;
-		if (!track->highest || !(movable & FM_TAINT(lead)) ||
-		    track->last.bits - solver->values[lead] + NEAR_POINTER > 2 * NEAR_POINTER)
+		if (!track->highest)
 			continue;
-		struct extent extent = { track->lowest & -(uint64_t)CACHE_LINE,
-					 (track->highest | (CACHE_LINE - 1)) + 1 };
-		if (pointers & FM_TAINT(lead))
-			extent = (struct extent){ FM_MIN(extent.start, extents[lead].start),
-						  FM_MAX(extent.end, extents[lead].end) };
-		extents[lead] = extent;
-		pointers |= FM_TAINT(lead);
+		cover(solver, track->first_lead, track->first,
+		      track->first + simulation->model->sites.items[site].size - 1, pointers);
+		cover(solver, track->last.lead, track->lowest, track->highest, pointers);
 	}
-	return pointers;
 }
 
 /* Side by side in one page, pointers neither alias nor compete for the TLB or a cache set. */
@@ -118,13 +131,14 @@ static void gather_pointers(struct fm_solver *solver)
 	if (fm_state_mapping_at(&shadow->task->options->pinned, FM_HOME_PAGE))
 		return;
 
-	struct extent extents[FM_VARIABLE_COUNT];
+	struct pointers pointers;
+	measure_pointers(solver, &pointers);
 	uint64_t kept[FM_VARIABLE_COUNT], used = 0;
 	size_t size = fm_model_variables(solver->simulation->model) * sizeof *kept;
 	memcpy(kept, solver->values, size);
-	for (fm_taint left = measure_pointers(solver, extents); left;) {
+	for (fm_taint left = pointers.variables; left;) {
 		unsigned variable = fm_taint_take(&left);
-		const struct extent *extent = &extents[variable];
+		const struct extent *extent = &pointers.extents[variable];
 		if (used + extent->end - extent->start > FM_PAGE_SIZE)
 			continue;
 		solver->values[variable] += FM_HOME_PAGE + used - extent->start;

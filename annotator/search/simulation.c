@@ -29,6 +29,12 @@ static void meet(struct run *run, const struct fm_uop *uop, enum fm_trouble trou
 static struct fm_track *observe(struct run *run, const struct fm_uop *uop, struct fm_value value)
 {
 	struct fm_track *track = &run->simulation->tracks.items[uop->site];
+	if (!track->visits) {
+		track->first = value.bits;
+		track->first_lead = value.lead;
+	} else if (value.lead != track->last.lead) {
+		track->highest = 0;
+	}
 	int64_t stride = track->visits++ ? (int64_t)(value.bits - track->last.bits) : 0;
 	track->steady_visits = stride == track->stride ? track->steady_visits + 1 : 0;
 	track->stride = stride;

@@ -17,7 +17,9 @@ enum fm_trouble {
 /* What one site saw: its address, or else the operand that can make it fail. */
 struct fm_track {
 	struct fm_value last;
-	uint64_t lowest, highest; /* bytes accessed */
+	uint64_t first;
+	uint8_t first_lead;
+	uint64_t lowest, highest; /* bytes accessed from the last lead */
 	int64_t stride;           /* between the last two visits */
 	uint64_t visits;
 	uint64_t steady_visits; /* in a row with that stride */

@@ -107,15 +107,16 @@ static bool make_pointer(struct fm_solver *solver)
 	return true;
 }
 
-static bool make_best_move(struct fm_solver *solver)
+static bool make_best_move(struct fm_solver *solver, fm_taint variables, bool aimed)
 {
 	struct fm_forecast best = solver->forecast;
 	unsigned best_variable = FM_NO_VARIABLE;
 	uint64_t best_value = 0;
-	for (fm_taint left = suspects(solver); left && best.trouble && has_effort_left(solver);) {
-		unsigned variable = fm_taint_take(&left);
+	while (variables && best.trouble && has_effort_left(solver)) {
+		unsigned variable = fm_taint_take(&variables);
 		struct candidates candidates = list_candidates(solver, variable);
-		for (size_t i = 0; i < candidates.count && best.trouble; i++) {
+		size_t end = aimed ? candidates.aimed : candidates.count;
+		for (size_t i = aimed ? 0 : candidates.aimed; i < end && best.trouble; i++) {
 			struct fm_forecast forecast =
 				fm_solver_consider(solver, variable, candidates.values[i]);
 			if (fm_forecast_is_better(&forecast, &best)) {
@@ -131,10 +132,18 @@ static bool make_best_move(struct fm_solver *solver)
 	return true;
 }
 
+/* The plainest cure first, so that a base stays a base and an index an index. */
+static bool make_a_move(struct fm_solver *solver)
+{
+	fm_taint all = suspects(solver);
+	fm_taint base = solver->forecast.repeat ? 0 : all & FM_TAINT(solver->forecast.lead);
+	return make_pointer(solver) || make_best_move(solver, base, true) ||
+	       make_best_move(solver, all & ~base, true) || make_best_move(solver, all, false);
+}
+
 static void descend(struct fm_solver *solver)
 {
-	while (solver->forecast.trouble && has_effort_left(solver) &&
-	       (make_pointer(solver) || make_best_move(solver)))
+	while (solver->forecast.trouble && has_effort_left(solver) && make_a_move(solver))
 		;
 }
 

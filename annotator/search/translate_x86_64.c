@@ -166,20 +166,25 @@ static void exchange(struct fm_emitter *emitter, const struct recipe *recipe)
 					  .b = right,
 					  .detail = size });
 	fm_emit_write(emitter, first, RESULT);
-	fm_emit_write(emitter, second, LEFT);
+	if (!is_same_register(first, second))
+		fm_emit_write(emitter, second, LEFT);
 }
 
 static void compare_and_exchange(struct fm_emitter *emitter, const struct recipe *recipe)
 {
 	const ZydisDecodedOperand *target = operand(emitter, 0);
 	uint8_t size = fm_operand_size(target);
+	if (target->type != ZYDIS_OPERAND_TYPE_MEMORY) {
+		guess(emitter, recipe);
+		return;
+	}
 	uint8_t old = fm_emit_read(emitter, target, LEFT);
 	uint8_t new = fm_emit_read(emitter, operand(emitter, 1), RIGHT);
 	emitter->model->tests_flags = true;
 	fm_emit(emitter, FM_UOP(SUBTRACT, size, RESULT, FM_RAX, old, .flags = recipe->flags));
-	fm_emit(emitter, FM_UOP(MOVE, size, LEFT, ZERO, old, .detail = size));
-	compute(emitter, target, FM_UOP(SELECT, 0, 0, LEFT, new, .detail = FM_IF_ZERO));
-	fm_emit(emitter, FM_UOP(MOVE, size, FM_RAX, ZERO, LEFT, .detail = size));
+	compute(emitter, target, FM_UOP(SELECT, 0, 0, old, new, .detail = FM_IF_ZERO));
+	fm_emit(emitter,
+		FM_UOP(SELECT, size == 4 ? 8 : size, FM_RAX, old, FM_RAX, .detail = FM_IF_ZERO));
 }
 
 /* A byte's product or quotient goes into al and ah, a wider one into rax and rdx. */

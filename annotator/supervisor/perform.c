@@ -150,8 +150,8 @@ static bool map_page(struct performance *run, struct fm_place place, struct fm_e
 						     .culprit = FM_NO_REGISTER };
 	run->finished |= stage->sandbox->out_of_time;
 	run->displaced = true;
-	/* It then starts over, as after any run that gained a page. */
-	if (!run->finished && !fm_ptrace_can_set(&run->registers))
+	stage->cut_short = !run->finished && !fm_ptrace_can_set(&run->registers);
+	if (stage->cut_short)
 		finish(run, FM_OK, place);
 	return true;
 }

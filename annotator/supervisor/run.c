@@ -89,7 +89,8 @@ static bool run_until_settled(struct fm_stage *stage, struct fm_outcome *outcome
 		if (!run_once(stage, outcome, error))
 			return false;
 		/* What one run of a wandering snippet spared, the next may want. */
-		bool dropped = (!wanders || reruns == 0) && drop_untouched(stage->pages);
+		bool dropped = (!wanders || reruns == 0) && !stage->cut_short &&
+			       drop_untouched(stage->pages);
 		bool unsettled = outcome->status == FM_OK
 					 ? stage->grew || dropped
 					 : outcome->status == FM_PAGE_LIMIT && dropped;

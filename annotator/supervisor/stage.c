@@ -98,7 +98,7 @@ bool fm_stage_set(struct fm_stage *stage, struct fm_error *error)
 {
 	struct fm_sandbox *sandbox = stage->sandbox;
 	const struct fm_image *image = &stage->image;
-	stage->grew = false;
+	stage->grew = stage->cut_short = false;
 	stage->next_frame = FM_CODE_OFFSET + image->size;
 	if (!fm_store_grow(&sandbox->store, stage->next_frame, error))
 		return false;

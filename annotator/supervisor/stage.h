@@ -10,7 +10,8 @@ struct fm_stage {
 	struct fm_pages *pages;
 	uint64_t first_frame, next_frame; /* in the store, for the pages found */
 	uint64_t last_page;
-	bool grew; /* a fault added a page during this run */
+	bool cut_short; /* it could not go on after a fault, and must start over */
+	bool grew;      /* a fault added a page during this run */
 };
 
 static inline uint8_t *fm_stage_code(const struct fm_stage *stage)
