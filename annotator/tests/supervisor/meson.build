@@ -1,4 +1,9 @@
-foreach name : ['stepper']
-  test(name, executable(name + '_test', name + '_test.c', dependencies: [annotator, cmocka]),
-    suite: 'supervisor', protocol: 'tap', env: cmocka_environment)
+random_code = static_library('random-code', 'random_code_x86_64.c', dependencies: snippets)
+foreach name : ['hardening', 'model', 'stepper']
+  test(name,
+    executable(name + '_test', name + '_test.c',
+      link_with: random_code,
+      dependencies: [annotator, cmocka],
+    ),
+    suite: 'supervisor', protocol: 'tap', env: cmocka_environment, timeout: 120)
 endforeach

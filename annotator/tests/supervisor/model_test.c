@@ -1,0 +1,125 @@
+/* What the model does not mark as a guess must be what the CPU computes. */
+#include "annotator/search/planner.h"
+#include "annotator/tests/supervisor/random_code_x86_64.h"
+#include "snippets/base/random.h"
+#include "snippets/tests/unit.h"
+
+enum { SEQUENCES = 4000, LENGTH = 4 };
+
+static struct fm_error error;
+
+static bool is_plain_arithmetic(const struct fm_instruction *instruction)
+{
+	for (size_t i = 0; i < instruction->info.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &instruction->operands[i];
+		if (fm_operand_is_access(instruction, operand) ||
+		    (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		     fm_register_holding(operand->reg.value) > FM_RFLAGS))
+			return false;
+	}
+	/* What bswap does to 16 bits is undefined. */
+	return !(instruction->info.mnemonic == ZYDIS_MNEMONIC_BSWAP &&
+		 instruction->info.operand_width == 16) &&
+	       FM_ONE_OF(instruction->info.meta.category, ZYDIS_CATEGORY_BINARY,
+			 ZYDIS_CATEGORY_LOGICAL, ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE,
+			 ZYDIS_CATEGORY_DATAXFER, ZYDIS_CATEGORY_CONVERT, ZYDIS_CATEGORY_CMOV,
+			 ZYDIS_CATEGORY_SETCC, ZYDIS_CATEGORY_SEMAPHORE, ZYDIS_CATEGORY_MISC,
+			 ZYDIS_CATEGORY_BMI1, ZYDIS_CATEGORY_BMI2);
+}
+
+static void write_sequence(uint64_t *seed, struct fm_buffer *code, struct fm_model *model)
+{
+	fm_model_begin(model);
+	for (int written = 0; written < LENGTH;) {
+		size_t offset = code->size;
+		struct fm_instruction instruction;
+		fm_random_instruction(seed, code, &instruction);
+		if (is_plain_arithmetic(&instruction) && ++written)
+			fm_model_add(model, &instruction, (uint32_t)offset);
+		else
+			fm_buffer_truncate(code, offset);
+	}
+}
+
+/* A store through each register, which only the model runs, leaves its value in a track. */
+static void add_probes(struct fm_model *model, uint32_t offset)
+{
+	for (uint8_t id = 0; id < FM_GENERAL_COUNT; id++) {
+		const uint8_t store[] = { 0x40 | id >> 3, 0xc6, 0x44, 0x20 | (id & 7), 0, 0 };
+		struct fm_instruction instruction;
+		assert_succeeds(fm_decode(store, sizeof store, &instruction, &error));
+		fm_model_add(model, &instruction, offset);
+	}
+	assert_succeeds(fm_model_finish(model, &error));
+}
+
+static void pin_registers(uint64_t *seed, struct fm_state *state)
+{
+	for (enum fm_register id = 0; id <= FM_R15; id++) {
+		uint64_t bits = fm_random(seed) >> fm_random_below(seed, 64);
+		assert_succeeds(fm_state_set_integer(
+			state, id, fm_random_below(seed, 3) ? bits : ~bits, &error));
+	}
+	assert_succeeds(fm_state_set_integer(
+		state, FM_RFLAGS, FM_DEFAULT_RFLAGS | (fm_random(seed) & 0x8d5), &error));
+}
+
+/* Returns how many registers it could compare. */
+static size_t compare_one(uint64_t *seed, struct fm_supervisor *supervisor,
+			  struct fm_planner *planner)
+{
+	FM_AUTO_BUFFER struct fm_buffer code = { 0 };
+	FM_CLEANUP(fm_options_free) struct fm_options options = fm_options_default();
+	options.min_instructions = 1;
+	write_sequence(seed, &code, &planner->model);
+	add_probes(&planner->model, (uint32_t)code.size);
+	pin_registers(seed, &options.pinned);
+	options.pinned.code_address = FM_DEFAULT_CODE_ADDRESS;
+
+	struct fm_task task = { (const uint8_t *)code.data, code.size, .options = &options };
+	FM_CLEANUP(fm_annotation_free) struct fm_annotation run = { 0 };
+	assert_succeeds(fm_replay(supervisor, &task, &options.pinned, &run, &error));
+	if (run.status != FM_OK)
+		return 0;
+	struct fm_cpu cpu = fm_supervisor_last_cpu(supervisor);
+
+	struct fm_program program = { .code = task.code, .size = code.size };
+	FM_CLEANUP(fm_plan_free) struct fm_plan plan = { 0 };
+	assert_succeeds(fm_plan(planner, &task, &program, &run.repetition, (struct fm_tactic){ 0 },
+				&plan, &error));
+	fm_simulate(&planner->simulation, planner->solver.values, 1, false);
+	const struct fm_track *probes =
+		planner->simulation.tracks.items + planner->model.sites.count - FM_GENERAL_COUNT;
+	size_t compared = 0;
+	for (unsigned id = 0; id < FM_GENERAL_COUNT; id++) {
+		if (probes[id].last.taint & FM_GUESSED)
+			continue;
+		for (size_t i = 0; probes[id].last.bits != cpu.registers[id] && i < code.size; i++)
+			print_error("%02x%s", task.code[i], i + 1 < code.size ? "" : "\n");
+		assert_int_equal(probes[id].last.bits, cpu.registers[id]);
+		compared += cpu.registers[id] != fm_state_integer(&options.pinned, id);
+	}
+	return compared;
+}
+
+TEST(the_model_agrees_with_the_cpu)
+{
+	struct fm_llvm *llvm = fm_llvm_create();
+	struct fm_supervisor *supervisor = fm_supervisor_create(llvm);
+	struct fm_planner *planner = calloc(1, sizeof *planner);
+	assert_true(supervisor && planner);
+	uint64_t seed = 1;
+	size_t changed = 0;
+	for (int i = 0; planner && i < SEQUENCES; i++)
+		changed += compare_one(&seed, supervisor, planner);
+	assert_true(changed > SEQUENCES);
+	fm_planner_destroy(planner);
+	fm_supervisor_destroy(supervisor);
+	fm_llvm_destroy(llvm);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(the_model_agrees_with_the_cpu) };
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,124 @@
+"""The states that the search finds, and what makes them good to benchmark."""
+
+import random
+
+import pytest
+
+from harness import annotate, json_lines, pages, public_data, records
+from random_snippets import snippets
+
+ONE_PASS = "--min-instructions=1"
+
+
+def warnings(record):
+    return {warning.partition(":")[0] for warning in record.get("warnings", [])}
+
+
+def value(record, register):
+    return int(record["registers"][register], 16)
+
+
+@pytest.mark.parametrize("assembly, most_pages", [
+    ("movq (%rdi,%rsi,8), %rax; movq 16(%rdx), %rbx; movq %rax, 8(%rbx)", 1),
+    ("movq 8(%rax), %rax", 1),
+    ("movl 12(%rsi), %esi", 2),
+    ("movq (%rdi), %rax; movslq 8(%rdi), %rcx; movl (%rax,%rcx,4), %edx", 1),
+    ("addq %rsi, %rdi; movq (%rdi), %rax", 1),
+    ("addq %rdi, %rsi; movq (%rsi), %rax", 1),
+    ("addq %rsi, %rdi; subq %rdx, %rdi; movq (%rdi), %rax; movq (%rsi), %rax", 2),
+    ("shlq $4, %rdi; addq %r12, %rdi; movl $1, 8(%rdi)", 1),
+    ("movq 40(%rbx), %r8; movq 40(%rdx), %rdx; cmpq %rdx, %r8; cmovbeq %r8, %rdx", 3),
+    ("shrq $3, %rdi; movq (%rdi), %rax; shlq $3, %rdi", 1),
+    ("movups (%rsi), %xmm0; movups %xmm0, (%rdi); movq 8(%rdi), %rax; incq (%rax)", 1),
+    ("movdqa 0x14(%rdi), %xmm0; movaps %xmm0, 8(%rsi,%rcx,4)", 1),
+    ("cqto; idivq 8(%rsi)", 1),
+    ("movq %r8, %rax; divb %cl", 0),
+    ("leaq -1(%rsi), %rcx; xorl %edx, %edx; divq %rcx", 0),
+    ("rep stosq", 1),
+    ("movq %rdx, %rcx; 1: decq %rcx; jnz 1b", 0),
+    ("movq 0x200000(%rip), %rax; movq (%rax), %rax; nop", 11),
+    ("movq %xmm0, %rax; movq (%rax), %rbx", 1),
+    ("movq %rax, (%rdi,%rcx,8); incq %rcx; movq 0x100(%rdi), %rbx; movq (%rbx), %rdx", 8),
+])
+def test_a_working_state_is_found_on_few_pages(assembly, most_pages):
+    record = annotate(assembly)
+    assert record["status"] == "ok", record["message"]
+    assert len(pages(record)) <= most_pages
+    assert records("verify", stdin=json_lines([record]))[0]["status"] == "ok"
+
+
+def test_the_code_moves_to_suit_a_rip_relative_operand():
+    for assembly in ["movq %rax, 0x40(%rip)", "movaps 0x100004(%rip), %xmm0"]:
+        assert annotate(assembly, ONE_PASS)["status"] == "ok"
+
+
+def test_unrelated_pointers_get_their_own_cache_lines():
+    record = annotate("movq (%rsi), %rax; movq %rax, (%rdi); addl 3(%rdx), %ecx")
+    lines = {value(record, name) // 64 for name in ("rsi", "rdi", "rdx")}
+    assert (len(lines), (value(record, "rdx") + 3) % 4, warnings(record)) == (3, 0, set())
+
+
+def test_an_index_stays_an_index_when_the_base_must_be_aligned():
+    record = annotate("movaps 4(%rsi,%rcx,4), %xmm1; movups %xmm1, (%rdi,%rcx,4); addq $4, %rcx")
+    assert (value(record, "rcx"), value(record, "rsi") % 16) == (0, 12)
+
+
+def test_floats_beside_pointers_are_not_subnormal():
+    record = annotate("movq (%rdi), %rax; mulsd 8(%rdi), %xmm0; divsd (%rax), %xmm0")
+    assert (record["status"], warnings(record)) == ("ok", set())
+
+
+@pytest.mark.parametrize("assembly, options, kind", [
+    ("mulsd %xmm1, %xmm0", ["--set=xmm1=1"], "subnormal"),
+    ("fld1", [], "x87-stack"),
+    ("movq (%rdi), %rax; movq 1(%rdi), %rbx", [], "unaligned"),
+    ("movq (%rdi), %rax; movq %rax, (%rsi)", ["--set=rdi=65536", "--set=rsi=65536"], "aliasing"),
+    ("addq $512, %rdi; incl (%rdi)", [], "many-pages"),
+    ("1: movb 1b(%rip), %al", [], "reads-code"),
+    ("rdtsc; andl $0xf8, %eax; movq (%rdi,%rax), %rax", [], "nondeterministic"),
+])
+def test_what_would_distort_a_timing_is_a_warning(assembly, options, kind):
+    record = annotate(assembly, *options)
+    assert (record["status"], warnings(record)) == ("ok", {kind})
+    assert record["deterministic"] == (kind != "nondeterministic")
+
+
+def test_a_clock_that_feeds_no_address_leaves_the_record_deterministic():
+    assert annotate("rdtsc; movq %rax, (%rdi)")["deterministic"]
+
+
+def test_the_search_works_around_what_is_pinned():
+    record = annotate("movq (%rdi), %rax; movaps (%rax,%rsi), %xmm0", "--set=rdi=0x50000",
+                      "--map=0x50000:4096:0300000000000000", "--code-address=0x400010")
+    assert (record["status"], record["code_address"]) == ("ok", "0x400010")
+    assert (value(record, "rdi"), (value(record, "rsi") + 3) % 16) == (0x50000, 0)
+
+
+@pytest.mark.parametrize("backing, memories", [("shared", 1), ("private", 3)])
+def test_memory_is_shared_or_private_as_asked(backing, memories):
+    record = annotate("movq (%rdi), %rax; movq %rax, 0x5008(%rdi); incq 0x9010(%rax)",
+                      f"--memory={backing}")
+    assert (record["status"], len(pages(record)), len(record["memory"])) == ("ok", 3, memories)
+
+
+@pytest.mark.parametrize("length", [1, 200])
+def test_a_record_does_not_depend_on_the_snippets_before_it(length):
+    inputs = [{**each, "id": str(number)} for number, each in enumerate(snippets(11, 300))]
+
+    def by_id():
+        found = records("annotate", "-j1", f"--min-instructions={length}", stdin=json_lines(inputs))
+        return {record["id"]: {**record, "index": None} for record in found}
+
+    first = by_id()
+    random.Random(1).shuffle(inputs)
+    assert by_id() == first
+
+
+@pytest.mark.parametrize("length, step, share", [(1, 1, 0.999), (10000, 10, 0.988)])
+def test_nearly_all_real_blocks_run(length, step, share):
+    blocks = sorted({line.partition(",")[0] for path in public_data("bhive").glob("*.csv")
+                     for line in path.read_text().splitlines()} - {""})[::step]
+    found = records("annotate", f"--min-instructions={length}", stdin="\n".join(blocks))
+    statuses = [record["status"] for record in found]
+    assert len(statuses) == len(blocks) and "internal-error" not in statuses
+    assert statuses.count("ok") >= share * len(blocks)
