@@ -37,8 +37,7 @@ static void unify_line_ends(struct fm_feed *feed, size_t from)
 static bool make_text(struct fm_feed *feed, size_t from, struct fm_error *error)
 {
 	struct fm_buffer *window = &feed->window;
-	fm_buffer_extend(window, 0);
-	if (feed->decoder.is_open && !window->failed) {
+	if (feed->decoder.is_open) {
 		FM_AUTO_BUFFER struct fm_buffer text = { 0 };
 		fm_decoder_convert(&feed->decoder,
 				   fm_span_of(window->data + from, window->size - from),

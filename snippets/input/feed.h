@@ -18,7 +18,7 @@ struct fm_feed {
 	bool in_line;
 	bool is_skipping; /* to the end of a line */
 	struct fm_decoder decoder;
-	struct fm_buffer window;
+	struct fm_buffer window; /* allocated for as long as the feed is open */
 	size_t consumed;
 	uint64_t line; /* of the first byte not consumed, from 1 */
 	uint64_t bytes_read;
@@ -30,9 +30,8 @@ void fm_feed_close(struct fm_feed *feed);
 /* What has been read and not consumed. Reading more moves it. */
 static inline struct fm_span fm_feed_text(const struct fm_feed *feed)
 {
-	return feed->window.data ? (struct fm_span){ feed->window.data + feed->consumed,
-						     feed->window.data + feed->window.size }
-				 : (struct fm_span){ 0 };
+	return (struct fm_span){ feed->window.data + feed->consumed,
+				 feed->window.data + feed->window.size };
 }
 
 enum fm_read fm_feed_read(struct fm_feed *feed, struct fm_error *error);

@@ -85,6 +85,8 @@ static bool open_source(struct fm_reader *reader, struct fm_error *error)
 	origin->is_flag = entry->text;
 	origin->is_finished = false;
 	*feed = (struct fm_feed){ .descriptor = -1, .may_pause = entry->is_stream, .line = 1 };
+	if (!fm_buffer_extend(&feed->window, 0))
+		return fm_fail_memory(error);
 	reader->is_open = true;
 	if (!entry->text) {
 		feed->descriptor = fm_source_entry_open(entry, error);
@@ -177,8 +179,10 @@ int fm_reader_descriptor(const struct fm_reader *reader)
 void fm_reader_progress(const struct fm_reader *reader, uint64_t *bytes_read, uint64_t *total)
 {
 	const struct fm_feed *feed = &reader->origin.feed;
-	uint64_t unused = FM_MIN(fm_span_size(fm_feed_text(feed)), feed->bytes_read);
-	*bytes_read = reader->bytes_done + (reader->is_open ? feed->bytes_read - unused : 0);
+	*bytes_read = reader->bytes_done;
+	if (reader->is_open)
+		*bytes_read += feed->bytes_read -
+			       FM_MIN(fm_span_size(fm_feed_text(feed)), feed->bytes_read);
 	*total = reader->sources.has_stream ? 0 : FM_MAX(reader->sources.total_size, *bytes_read);
 }
 
