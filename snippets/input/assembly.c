@@ -83,14 +83,19 @@ static const struct fm_diagnostic *claim_faults(struct assembly *assembly, uint3
 						uint32_t last)
 {
 	const struct fm_diagnostic *all = assembly->source.diagnostics.items;
-	const struct fm_diagnostic *found = NULL;
-	for (size_t i = 0; i < assembly->source.diagnostics.count && all[i].line <= last; i++) {
-		if (all[i].line < first)
-			continue;
-		found = found ? found : &all[i];
-		assembly->is_reported[i] = true;
+	size_t count = assembly->source.diagnostics.count;
+	size_t start = 0;
+	for (size_t high = count; start < high;) {
+		size_t middle = start + (high - start) / 2;
+		if (all[middle].line < first)
+			start = middle + 1;
+		else
+			high = middle;
 	}
-	return found;
+	size_t end = start;
+	while (end < count && all[end].line <= last)
+		assembly->is_reported[end++] = true;
+	return end > start ? &all[start] : NULL;
 }
 
 static enum fm_read read_region(struct assembly *assembly, const struct fm_origin *origin,
