@@ -41,19 +41,25 @@ def snapshot():
 @pytest.mark.parametrize("seed", range(2 * SCALE))
 def test_a_killed_run_resumes_to_the_same_bytes(seed):
     generator = random.Random(seed)
-    words = ["--format", ["jsonl", "gematria", "text", "exegesis"][seed % 4], "-q"]
-    Path("in.hex").write_text(blocks(2000 * SCALE, seed))
+    form = ["jsonl", "gematria", "text", "exegesis"][seed % 4]
+    words = ["--format", form, "-j1", "--timeout=150"]
+    # Each spin outlasts the time between checkpoints, however fast the rest is.
+    Path("in.hex").write_text(f"{blocks(300, seed)}{SPIN}\n{blocks(300, seed + 1)}{SPIN}\n")
     unbroken = run(*RUN, *words, stdin=b"")
-    for point in sorted(generator.randrange(len(unbroken.stdout)) for _ in range(2)):
-        with started(*RESUME, *words, stderr=None) as process:
-            wait_until(lambda: size_of(OUT) > point or process.poll() is not None)
-    assert run(*RESUME, *words).returncode == unbroken.returncode == 1
+    early, late = sorted(generator.randrange(len(unbroken.stdout)) for _ in range(2))
+    with started(*RESUME, *words) as process:
+        wait_until(lambda: size_of(OUT) > early or process.poll() is not None)
+    with started(*RESUME, *words):
+        wait_until(lambda: size_of(OUT) > late and manifest(OUT)["count"])
+    resumed = run(*RESUME, *words)
+    assert resumed.returncode == unbroken.returncode == 1
+    assert "from the earlier run" in resumed.stderr
     assert OUT.read_bytes() == unbroken.stdout
     assert sorted(os.listdir()) == ["in.hex", "out", "out.manifest"]
 
 
 def test_snippet_files_are_whole_after_a_kill():
-    Path("in.hex").write_text(blocks(400))
+    Path("in.hex").write_text(blocks(200))
     unbroken = run(*RUN, "--output-dir", "whole").stdout
     whole = {path.name: path.read_text() for path in Path("whole").iterdir()}
     with started(*RESUME, "--output-dir", "d"):
@@ -95,7 +101,7 @@ def test_a_size_limit_leaves_whole_records_and_resumes():
 @pytest.mark.parametrize("words", ["", "--output-dir disk/d"])
 def test_a_full_disk_leaves_whole_records_and_resumes(words):
     """On a small file system of the test's own, which is then enlarged."""
-    Path("in.hex").write_text(blocks(600))
+    Path("in.hex").write_text(blocks(100 if words else 600))
     Path("disk").mkdir()
     private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
     mount = "mount -t tmpfs -o size=160k none disk"

@@ -170,3 +170,11 @@ def test_a_line_with_another_target_is_bad_input_and_the_batch_goes_on(tmp_path)
     first, second = records("annotate", "--output-dir", tmp_path, stdin=lines)
     assert (first["status"], second["status"]) == ("bad-input", "ok")
     assert first["message"] == "the exegesis format needs the exegesis target, not native"
+
+
+def test_extract_names_a_bad_file_and_goes_on(tmp_path):
+    (tmp_path / "text").write_text("90\n")
+    result = run("extract", tmp_path / "text", FAULTMAP, "--symbol", "main")
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"faultmap: {tmp_path}/text")
+    assert {json.loads(line)["symbol"] for line in result.stdout.splitlines()} == {"main"}
