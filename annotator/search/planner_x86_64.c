@@ -234,6 +234,7 @@ bool fm_plan(struct fm_planner *planner, const struct fm_task *task,
 	struct fm_contents *contents = &plan->contents;
 	contents->background = choose_background(task, program, tactic.filler);
 	contents->shared = task->options->backing == FM_BACKING_SHARED;
+	contents->short_fills = task->rules.max_fill_size;
 	if (task->linkage && task->linkage->data.count) {
 		plan->drops_data = contents->shared || task->rules.max_fill_size ||
 				   task->rules.uniform_near_code;

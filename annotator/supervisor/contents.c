@@ -14,7 +14,7 @@ static struct fm_memory pattern_for(const struct fm_contents *contents, uint64_t
 {
 	struct fm_memory pattern = { .fill = (uint8_t *)&contents->background,
 				     .fill_size = sizeof contents->background };
-	uint64_t nearest = REGION_REACH;
+	uint64_t nearest = contents->short_fills ? 1 : REGION_REACH;
 	for (size_t i = 0; nearest && i < contents->regions.count; i++) {
 		const struct fm_region *region = &contents->regions.items[i];
 		uint64_t distance = page > region->last    ? page - region->last
@@ -127,7 +127,7 @@ static size_t count_mergeable(const struct fm_contents *contents, const struct f
 	while (!contents->shared && count < left && pages[count].needed == pages->needed &&
 	       pages[count].address == pages->address + count * FM_PAGE_SIZE)
 		count++;
-	if (count <= MOST_SPELT_OUT_PAGES)
+	if (count <= MOST_SPELT_OUT_PAGES && !contents->short_fills)
 		return count;
 	size_t alike = count_alike(contents, pages->address, count);
 	return FM_MAX(alike, 1);

@@ -15,7 +15,9 @@ struct fm_contents {
 	struct fm_buffer patterns;
 	uint64_t background;              /* for all other pages */
 	const struct fm_linkage *linkage; /* laid over the patterns; may be NULL */
-	bool shared;                      /* one page is behind all addresses */
+	bool short_fills; /* regions serve only their own pages, and unlike pages are never merged
+			   */
+	bool shared;      /* one page is behind all addresses */
 };
 
 void fm_contents_free(struct fm_contents *contents);

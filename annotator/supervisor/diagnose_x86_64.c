@@ -140,7 +140,7 @@ static void diagnose_protection(const struct fm_event *event,
 	if (fm_is_branch(&instruction->info)) {
 		outcome->status = FM_ESCAPED;
 		outcome->reason = "its target is not a valid address";
-	} else {
+	} else if (instruction->info.meta.category != ZYDIS_CATEGORY_SYSTEM) {
 		outcome->reason = "the CPU refuses the value of an operand";
 	}
 }

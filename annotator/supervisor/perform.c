@@ -72,6 +72,8 @@ static void prepare_step(struct performance *run)
 		finish(run, FM_SYSCALL, run->stepped);
 	else if (fm_is_hypercall(&instruction.info))
 		finish(run, FM_PRIVILEGED, run->stepped);
+	else if (fm_is_overflow_trap(&instruction.info))
+		finish(run, FM_TRAP, run->stepped);
 	else if (run->stage->sandbox->out_of_time)
 		finish(run, FM_TIMEOUT, run->stepped);
 }

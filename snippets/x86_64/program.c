@@ -25,6 +25,11 @@ bool fm_is_hypercall(const ZydisDecodedInstruction *info)
 			 ZYDIS_MNEMONIC_VMFUNC);
 }
 
+bool fm_is_overflow_trap(const ZydisDecodedInstruction *info)
+{
+	return info->mnemonic == ZYDIS_MNEMONIC_INT && info->raw.imm[0].value.u == 4;
+}
+
 bool fm_reads_entropy(const ZydisDecodedInstruction *info)
 {
 	return FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_CPUID, ZYDIS_MNEMONIC_RDTSC,
@@ -176,8 +181,8 @@ static void note_floats(struct fm_program_facts *facts, const struct fm_instruct
 static void note_flow(struct fm_program_step *step, const struct fm_instruction *instruction)
 {
 	const ZydisDecodedInstruction *info = &instruction->info;
-	if (fm_is_system_call(info) || fm_is_hypercall(info))
-		step->flow = FM_FLOW_SYSCALL;
+	if (fm_is_system_call(info) || fm_is_hypercall(info) || fm_is_overflow_trap(info))
+		step->flow = FM_FLOW_NEVER_RUN;
 	if (!fm_is_branch(info))
 		return;
 	/* Intel and AMD disagree on what an operand-size prefix does to a branch. */

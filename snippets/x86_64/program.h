@@ -6,9 +6,9 @@
 
 enum fm_flow {
 	FM_FLOW_NEXT,
-	FM_FLOW_INSIDE,  /* may branch, but only to an instruction of the snippet or to its end */
-	FM_FLOW_UNKNOWN, /* may branch anywhere else */
-	FM_FLOW_SYSCALL, /* or a call of the hypervisor */
+	FM_FLOW_INSIDE,    /* may branch, but only to an instruction of the snippet or to its end */
+	FM_FLOW_UNKNOWN,   /* may branch anywhere else */
+	FM_FLOW_NEVER_RUN, /* calls the kernel or the hypervisor */
 };
 
 struct fm_program_step {
@@ -60,4 +60,6 @@ enum fm_register fm_program_free_register(const struct fm_program *program, uint
 
 bool fm_is_system_call(const ZydisDecodedInstruction *info);
 bool fm_is_hypercall(const ZydisDecodedInstruction *info);
+/* int $4, which Linux reports as if the next instruction had faulted. */
+bool fm_is_overflow_trap(const ZydisDecodedInstruction *info);
 bool fm_reads_entropy(const ZydisDecodedInstruction *info);

@@ -24,6 +24,7 @@ HIDDEN = "jmp 1f+1; 1: .byte 0xb8,"
     ("inb %dx, %al", "privileged", 0, "not allowed in user mode"),
     ("vmmcall", "privileged", 0, "not allowed in user mode"),
     ("nop; int3", "trap", 1, "raises a trap"),
+    ("int $4; nop", "trap", 0, "raises a trap"),
     ("movl $60, %eax; syscall", "syscall", 5, "system call 60"),
     ("movl $1, %eax; int $0x80", "syscall", 5, "system call 1"),
     ("movl $60, %eax;" + HIDDEN + "0x0f,0x05,0x90,0x90", "syscall", 8, "system call 60"),
@@ -64,8 +65,9 @@ def test_a_hidden_write_to_the_loop_counter_is_not_ok():
     assert record["status"] == "unsupported" and "counter" in record["message"]
 
 
-def test_a_hidden_rdtsc_is_not_deterministic():
-    assert not annotate(HIDDEN + "0x0f,0x31,0x90,0x90", ONE_PASS)["deterministic"]
+@pytest.mark.parametrize("assembly", [HIDDEN + "0x0f,0x31,0x90,0x90", "rdtsc; syscall"])
+def test_a_record_that_may_show_the_clock_is_not_deterministic(assembly):
+    assert not annotate(assembly, ONE_PASS)["deterministic"]
 
 
 @pytest.mark.parametrize("segment", ["ds", "gs"])

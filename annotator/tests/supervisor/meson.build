@@ -1,5 +1,5 @@
 random_code = static_library('random-code', 'random_code_x86_64.c', dependencies: snippets)
-foreach name : ['hardening', 'model', 'stepper']
+foreach name : ['diagnose', 'hardening', 'model', 'stepper']
   test(name,
     executable(name + '_test', name + '_test.c',
       link_with: random_code,
