@@ -134,11 +134,14 @@ static void append_relocation(struct fm_buffer *assembly, const struct row *row,
 	addend = addend ? addend : fm_span_find(rest, "-0x");
 	struct fm_span name = { rest.at, addend ? addend : rest.end };
 	uint64_t back = end - strtoull(row->address.at, NULL, 16);
-	if (back && back <= LONGEST_INSTRUCTION && !fm_span_find(name, "\"") &&
-	    !fm_span_find(name, "\\"))
-		fm_buffer_printf(assembly, ".reloc .-%u, %.*s, \"listed %.*s\"%.*s", (unsigned)back,
-				 FM_SPAN_QUOTED(type), (int)fm_span_size(name), name.at,
-				 (int)(rest.end - name.end), name.end);
+	if (!back || back > LONGEST_INSTRUCTION || fm_span_find(name, "\"") ||
+	    fm_span_find(name, "\\"))
+		return;
+	/* LLVM 14 drops a symbol that only a .reloc names. */
+	int size = (int)fm_span_size(name);
+	fm_buffer_printf(assembly, ".globl \"listed %.*s\"; .reloc .-%u, %.*s, \"listed %.*s\"%.*s",
+			 size, name.at, (unsigned)back, FM_SPAN_QUOTED(type), size, name.at,
+			 (int)(rest.end - name.end), name.end);
 }
 
 /* The end is the address after the last bytes that the listing showed. */
