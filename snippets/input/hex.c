@@ -127,8 +127,10 @@ static bool read_groups(struct fm_span text, struct fm_buffer *code, struct fm_e
 	while (!fm_span_empty(rest)) {
 		if (take_separator(&rest, &notation))
 			continue;
-		if (code->size && (*rest.at == '#' || fm_span_starts(rest, "//")))
-			break;
+		if (code->size && (*rest.at == '#' || fm_span_starts(rest, "//"))) {
+			fm_span_take_until(&rest, '\n');
+			continue;
+		}
 		const char *start = rest.at;
 		bool is_escape = fm_span_take(&rest, "\\x");
 		bool has_prefix = is_escape || fm_span_take(&rest, "0x");

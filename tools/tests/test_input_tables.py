@@ -35,6 +35,10 @@ def test_every_spelling_of_hex():
         assert outcomes("\n".join([first, *spellings])) == ["488b07"] * (len(spellings) + 1)
 
 
+def test_a_comment_ends_with_its_line():
+    assert outcomes("", "--hex", "50 # first\n51 // second") == ["5051"]
+
+
 @pytest.mark.parametrize("text, cause", [
     ("488b0", "odd number of hex digits (5)"),
     ("48 8b 7", "odd number of hex digits (1) at character 7"),
