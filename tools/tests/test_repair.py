@@ -12,6 +12,7 @@ from random_snippets import snippets
     ("xorl %ecx, %ecx; xorl %edx, %edx; divl %ecx", "native", ["set-operand"]),
     ("movl 0x10, %eax", "native", ["move-address"]),
     ("movaps 0x100000(%rip), %xmm0", "exegesis", ["absolute-address"]),
+    ("movswl %ax, %eax", "exegesis", ["re-encode"]),
     ("movl %eax, 16(%rip)", "native", ["absolute-address"]),
     ("movl 0x100000(%rip), %eax", "gematria", ["absolute-address"]),
 ])

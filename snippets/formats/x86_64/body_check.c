@@ -5,6 +5,8 @@
 #include "snippets/formats/x86_64/body.h"
 #include "snippets/x86_64/decode.h"
 
+#define CHANGED_INTO "would be changed by llvm-exegesis into "
+
 struct comparison {
 	struct fm_llvm *llvm;
 	struct fm_body *body;
@@ -175,8 +177,32 @@ static bool compare_text(const struct comparison *comparison, struct fm_error *e
 		       obstruct(comparison->body, comparison->line,
 				"has a prefix that LLVM would drop", "", error);
 	return note_respelling(comparison, error) &&
-	       obstruct(comparison->body, comparison->line,
-			"would be changed by llvm-exegesis into ", text, error);
+	       obstruct(comparison->body, comparison->line, CHANGED_INTO, text, error);
+}
+
+/* The one change that LLVM's code generator makes and its assembler does not. */
+static bool note_short_extension(struct fm_body *body, const struct fm_listing_line *line,
+				 struct fm_error *error)
+{
+	static const struct {
+		const char *given, *generated, *bytes;
+	} forms[] = {
+		{ "movsbw %al, %ax", "cbtw", "\x66\x98" },
+		{ "movswl %ax, %eax", "cwtl", "\x98" },
+		{ "movslq %eax, %rax", "cltq", "\x48\x98" },
+	};
+	for (size_t i = 0; i < FM_LENGTH(forms); i++) {
+		if (!strstr(line->text, forms[i].given))
+			continue;
+		struct fm_respelling shorter = { line->offset,
+						 (uint8_t)strlen(forms[i].bytes),
+						 { 0 } };
+		memcpy(shorter.bytes, forms[i].bytes, shorter.size);
+		if (!fm_array_push(&body->respellings, shorter))
+			return fm_fail_memory(error);
+		return obstruct(body, line, CHANGED_INTO, forms[i].generated, error);
+	}
+	return true;
 }
 
 static bool compare(struct fm_llvm *llvm, const uint8_t *code, struct fm_body *body,
@@ -188,6 +214,8 @@ static bool compare(struct fm_llvm *llvm, const uint8_t *code, struct fm_body *b
 	for (size_t i = 0; i < body->listing.lines.count; i++) {
 		const struct fm_listing_line *line = &body->listing.lines.items[i];
 		size_t size = line->size;
+		if (!note_short_extension(body, line, error))
+			return false;
 		if (size > left || memcmp(code + line->offset, next, size) != 0) {
 			if (!fm_decode(code + line->offset, size, &comparison.given, error) ||
 			    !fm_decode(next, left, &comparison.generated, error))

@@ -55,6 +55,7 @@ TEST(padding_may_go)
 TEST(what_would_change_is_an_obstacle)
 {
 	assert_obstacle("90eb00", "at offset 1 is a branch");
+	assert_obstacle("4863c0", "into cltq");
 	assert_obstacle("c3", "is a branch");
 	assert_obstacle("64658b00", "has prefixes that LLVM would drop or reorder");
 	assert_obstacle("0f01ef", "can lock llvm-exegesis out of its own page");
