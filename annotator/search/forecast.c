@@ -100,14 +100,13 @@ static void extrapolate(struct fm_simulation *simulation, struct fm_forecast *fo
 struct fm_forecast fm_forecast(struct fm_simulation *simulation, const uint64_t *values)
 {
 	uint64_t repeats = fm_run_repeats(simulation->shape);
-	const uint64_t horizons[] = { FIRST_HORIZON, SECOND_HORIZON, repeats };
-	for (size_t i = simulation->exhaustive ? FM_LENGTH(horizons) - 1 : 0;; i++) {
+	for (uint64_t horizon = simulation->exhaustive ? repeats : FIRST_HORIZON;;
+	     horizon = horizon == FIRST_HORIZON ? SECOND_HORIZON : repeats) {
 		struct fm_forecast forecast =
-			fm_simulate(simulation, values, FM_MIN(horizons[i], repeats), true);
+			fm_simulate(simulation, values, FM_MIN(horizon, repeats), true);
 		if (forecast.trouble || forecast.simulated == repeats)
 			return forecast;
-		if (forecast.simulated < horizons[i] ||
-		    has_settled(simulation, forecast.simulated)) {
+		if (forecast.simulated < horizon || has_settled(simulation, forecast.simulated)) {
 			extrapolate(simulation, &forecast);
 			return forecast;
 		}

@@ -95,7 +95,7 @@ static char *write_sample(const struct bench *bench, const char *name, size_t co
 }
 
 /* In microseconds. An exit status above the given one ends the benchmark. */
-static double time_command(struct bench *bench, const char *const *command, int worst_status)
+static double run_timed(struct bench *bench, const char *const *command, int worst_status)
 {
 	posix_spawn_file_actions_t actions;
 	if (posix_spawn_file_actions_init(&actions) ||
@@ -122,7 +122,7 @@ static double median_time(struct bench *bench, const char *const *command, int w
 {
 	double samples[SNIPPET_RUNS];
 	for (size_t i = 0; i < runs; i++)
-		samples[i] = time_command(bench, command, worst_status);
+		samples[i] = run_timed(bench, command, worst_status);
 	return fm_median(samples, runs);
 }
 
@@ -167,10 +167,10 @@ static double time_forking(const struct bench *bench, size_t count)
 static double time_exegesis(struct bench *bench, size_t *count)
 {
 	FM_AUTO_FREE char *sample = write_sample(bench, "sample", *count);
-	time_command(bench,
-		     COMMAND(bench->faultmap, "annotate", "--format", "exegesis", "--output-dir",
-			     folder, sample),
-		     1);
+	run_timed(bench,
+		  COMMAND(bench->faultmap, "annotate", "--format", "exegesis", "--output-dir",
+			  folder, sample),
+		  1);
 	double start_up = median_time(bench, COMMAND(bench->exegesis, "--version"), 0, CORPUS_RUNS),
 	       total = 0;
 	size_t written = 0;
@@ -179,11 +179,11 @@ static double time_exegesis(struct bench *bench, size_t *count)
 		(void)snprintf(option, sizeof option, "--snippets-file=%s/%zu.s", folder, i);
 		if (access(strchr(option, '=') + 1, R_OK))
 			continue;
-		total += time_command(bench,
-				      COMMAND(bench->exegesis, "--mode=latency",
-					      "--execution-mode=subprocess",
-					      "--benchmark-phase=assemble-measured-code", option),
-				      0) -
+		total += run_timed(bench,
+				   COMMAND(bench->exegesis, "--mode=latency",
+					   "--execution-mode=subprocess",
+					   "--benchmark-phase=assemble-measured-code", option),
+				   0) -
 			 start_up;
 		written++;
 	}

@@ -44,7 +44,7 @@ static void write_sequence(uint64_t *seed, struct fm_buffer *code, struct fm_mod
 /* A store through each register, which only the model runs, leaves its value in a track. */
 static void add_probes(struct fm_model *model, uint32_t offset)
 {
-	for (uint8_t id = 0; id < FM_GENERAL_COUNT; id++) {
+	for (unsigned id = 0; id < FM_GENERAL_COUNT; id++) {
 		const uint8_t store[] = { 0x40 | id >> 3, 0xc6, 0x44, 0x20 | (id & 7), 0, 0 };
 		struct fm_instruction instruction;
 		assert_succeeds(fm_decode(store, sizeof store, &instruction, &error));
