@@ -21,12 +21,14 @@ static size_t first_uop_from(const struct fm_model *model, uint64_t offset)
 	return low;
 }
 
-bool fm_model_finish(struct fm_model *model, struct fm_error *error)
+bool fm_model_finish(struct fm_model *model, size_t code_size, struct fm_error *error)
 {
 	for (size_t i = 0; i < model->uops.count; i++) {
 		struct fm_uop *uop = &model->uops.items[i];
 		if (uop->kind == FM_UOP_JUMP)
-			uop->constant = first_uop_from(model, uop->constant);
+			uop->constant = uop->constant > code_size
+						? FM_OUTSIDE
+						: first_uop_from(model, uop->constant);
 		if (!model->tests_flags)
 			uop->flags = FM_FLAGS_KEPT;
 	}

@@ -77,6 +77,8 @@ enum fm_uop_kind {
 /* Conditions are numbered as in their encoding. */
 enum { FM_IF_ZERO = 4, FM_IF_NOT_ZERO = 5, FM_ALWAYS = 16 };
 
+#define FM_OUTSIDE UINT64_MAX /* the target of a jump that leaves the snippet */
+
 enum fm_flag_effect { FM_FLAGS_KEPT, FM_FLAGS_SET, FM_FLAGS_SET_BUT_CARRY, FM_FLAGS_GUESSED };
 
 struct fm_uop {
@@ -114,7 +116,7 @@ struct fm_model {
 void fm_model_begin(struct fm_model *model);
 void fm_model_add(struct fm_model *model, const struct fm_instruction *instruction,
 		  uint32_t offset);
-bool fm_model_finish(struct fm_model *model, struct fm_error *error);
+bool fm_model_finish(struct fm_model *model, size_t code_size, struct fm_error *error);
 void fm_model_free(struct fm_model *model);
 
 static inline size_t fm_model_variables(const struct fm_model *model)

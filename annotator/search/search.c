@@ -86,8 +86,7 @@ static bool other_values_may_help(const struct search *search)
 	if (!search->supervisor->program.facts.branches && !outcome->reason &&
 	    FM_ONE_OF(outcome->status, FM_ILLEGAL_INSTRUCTION, FM_PRIVILEGED, FM_TRAP, FM_SYSCALL))
 		return false;
-	return !was_foreseen(best) || (best->plan.forecast.cause & FM_GUESSED) ||
-	       (search->supervisor->program.facts.branches && best->plan.forecast.relevant);
+	return !was_foreseen(best) || (best->plan.forecast.cause & FM_GUESSED);
 }
 
 static bool try_tactics(struct search *search)

@@ -10,6 +10,7 @@ struct run {
 	bool heeding;
 	bool over;
 	uint32_t jumps_back;
+	struct fm_value path; /* tainted by what decided the branches so far */
 	struct fm_value slots[FM_SLOT_COUNT];
 };
 
@@ -22,7 +23,7 @@ static void meet(struct run *run, const struct fm_uop *uop, enum fm_trouble trou
 	run->forecast.trouble = trouble;
 	run->forecast.site = uop->site;
 	run->forecast.repeat = run->forecast.simulated;
-	run->forecast.cause = cause->taint;
+	run->forecast.cause = cause->taint | run->path.taint;
 	run->forecast.lead = cause->lead;
 }
 
@@ -123,11 +124,16 @@ static size_t jump(struct run *run, const struct fm_uop *uop, size_t next)
 {
 	struct fm_value flags = run->slots[uop->detail == FM_ALWAYS ? FM_SLOT_ZERO : FM_RFLAGS];
 	run->forecast.relevant |= flags.taint;
+	run->path.taint |= flags.taint;
 	if (!fm_condition_holds(uop->detail, flags.bits))
 		return next;
+	if (uop->constant == FM_OUTSIDE) {
+		meet(run, uop, FM_TROUBLE_STOP, &run->path);
+		return next;
+	}
 	if (uop->constant < next && ++run->jumps_back > MOST_JUMPS_BACK) {
-		flags.taint = run->forecast.relevant | FM_GUESSED; /* it may be long, and yet end */
-		meet(run, uop, FM_TROUBLE_ENDLESS, &flags);
+		run->path.taint |= FM_GUESSED; /* it may be long, and yet end */
+		meet(run, uop, FM_TROUBLE_ENDLESS, &run->path);
 		return next;
 	}
 	return uop->constant;
@@ -163,7 +169,7 @@ static void run_copy(struct run *run)
 			next = jump(run, uop, next);
 			break;
 		case FM_UOP_STOP:
-			meet(run, uop, FM_TROUBLE_STOP, &slots[FM_SLOT_ZERO]);
+			meet(run, uop, FM_TROUBLE_STOP, &run->path);
 			break;
 		default:
 			fm_compute(uop, slots);
@@ -182,6 +188,7 @@ static void start(struct run *run, const uint64_t *values, size_t cells)
 	run->slots[FM_SLOT_DIRECTION].bits = values[FM_RFLAGS] & FM_DIRECTION_FLAG ? UINT64_MAX : 1;
 	run->forecast = (struct fm_forecast){ 0 };
 	run->over = false;
+	run->path = run->slots[FM_SLOT_ZERO];
 
 	const struct fm_rules *rules = &simulation->task->rules;
 	struct fm_shadow *shadow = &simulation->shadow;

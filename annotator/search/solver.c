@@ -2,7 +2,7 @@
 
 #include "annotator/search/arithmetic_x86_64.h"
 
-enum { MOST_CANDIDATES = 16, CACHE_LINE = 64, SMALL_POINTER = 0x20000, DISTANT_ARENA_BITS = 44 };
+enum { MOST_CANDIDATES = 24, CACHE_LINE = 64, SMALL_POINTER = 0x20000, DISTANT_ARENA_BITS = 44 };
 
 struct candidates {
 	uint64_t values[MOST_CANDIDATES];
@@ -67,6 +67,20 @@ static void propose_cures(struct fm_solver *solver, unsigned variable,
 			    (UINT64_C(1) << DISTANT_ARENA_BITS) + (arena << 8));
 }
 
+/* Around the last constant that was compared before the trouble, to turn the branch after it. */
+static void propose_compared(const struct fm_solver *solver, struct candidates *candidates)
+{
+	const struct fm_model *model = solver->simulation->model;
+	for (size_t i = model->sites.items[solver->forecast.site].uop; model->tests_flags && i--;) {
+		const struct fm_uop *uop = &model->uops.items[i];
+		if (uop->kind == FM_UOP_SUBTRACT && uop->flags && uop->b == FM_SLOT_ZERO) {
+			propose(candidates, uop->constant);
+			propose(candidates, uop->constant + 1);
+			return;
+		}
+	}
+}
+
 static struct candidates list_candidates(struct fm_solver *solver, unsigned variable)
 {
 	struct candidates candidates = { .count = 0 };
@@ -85,10 +99,17 @@ static struct candidates list_candidates(struct fm_solver *solver, unsigned vari
 	}
 	/* Doubled by a 32-bit fill, the line's number still makes a canonical pointer. */
 	uint64_t line = CACHE_LINE * (uint64_t)solver->arenas[variable];
-	const uint64_t tries[] = { arena,      1,        UINT64_MAX, line, SMALL_POINTER + line,
-				   line << 32, INT32_MAX };
+	const uint64_t tries[] = { arena,
+				   1,
+				   UINT64_MAX,
+				   line,
+				   SMALL_POINTER + line,
+				   line << 32,
+				   INT32_MAX,
+				   __builtin_bswap64(arena) };
 	for (size_t i = 0; i < FM_LENGTH(tries); i++)
 		propose(&candidates, tries[i]);
+	propose_compared(solver, &candidates);
 	return candidates;
 }
 

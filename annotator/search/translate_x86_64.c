@@ -306,6 +306,19 @@ static void xor_vector(struct fm_emitter *emitter, const struct recipe *recipe)
 	fm_emit_write_lane(emitter, operand(emitter, 0), 1, ZERO);
 }
 
+static void move_swapped(struct fm_emitter *emitter, const struct recipe *recipe)
+{
+	uint8_t value = fm_emit_read(emitter, operand(emitter, 1), LEFT);
+	compute(emitter, operand(emitter, 0),
+		(struct fm_uop){ .kind = recipe->kind, .a = value, .b = ZERO });
+}
+
+static void stop(struct fm_emitter *emitter, const struct recipe *recipe)
+{
+	(void)recipe;
+	fm_emit_site(emitter, FM_UOP(STOP, 8, 0, ZERO, ZERO, .detail = 0), (struct fm_site){ 0 });
+}
+
 #define MNEMONIC(name) [ZYDIS_MNEMONIC_##name]
 static const struct recipe recipes[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	MNEMONIC(MOV) = { .translate = move, FM_UOP_MOVE },
@@ -358,6 +371,11 @@ static const struct recipe recipes[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	MNEMONIC(POP) = { .translate = pop },
 	MNEMONIC(POPFQ) = { .translate = pop },
 	MNEMONIC(LEAVE) = { .translate = leave },
+	MNEMONIC(MOVBE) = { .translate = move_swapped, FM_UOP_SWAP_BYTES },
+	MNEMONIC(UD2) = { .translate = stop },
+	MNEMONIC(HLT) = { .translate = stop },
+	MNEMONIC(INT3) = { .translate = stop },
+	MNEMONIC(SYSCALL) = { .translate = stop },
 	MNEMONIC(CLD) = { .translate = set_direction },
 	MNEMONIC(STD) = { .translate = set_direction, .is_signed = true },
 #define VECTOR(name, function)                        \

@@ -50,7 +50,7 @@ static bool decode(const struct fm_task *task, struct fm_program *program, struc
 		offset += instruction.info.length;
 	}
 	fm_program_finish(program);
-	return !model || fm_model_finish(model, error);
+	return !model || fm_model_finish(model, task->code_size, error);
 }
 
 bool fm_supervisor_load(struct fm_supervisor *supervisor, const struct fm_task *task,

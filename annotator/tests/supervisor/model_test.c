@@ -50,7 +50,7 @@ static void add_probes(struct fm_model *model, uint32_t offset)
 		assert_succeeds(fm_decode(store, sizeof store, &instruction, &error));
 		fm_model_add(model, &instruction, offset);
 	}
-	assert_succeeds(fm_model_finish(model, &error));
+	assert_succeeds(fm_model_finish(model, offset, &error));
 }
 
 static void pin_registers(uint64_t *seed, struct fm_state *state)
