@@ -100,6 +100,16 @@ static size_t count_alike(const struct fm_contents *contents, uint64_t first, si
 	return alike;
 }
 
+static size_t shortest_period(const uint8_t *bytes, size_t size)
+{
+	for (size_t factor = 2, unfactored = size; unfactored > 1; factor++) {
+		for (; unfactored % factor == 0; unfactored /= factor)
+			if (memcmp(bytes, bytes + size / factor, size - size / factor) == 0)
+				size /= factor;
+	}
+	return size;
+}
+
 static bool add_memory(const struct fm_contents *contents, uint64_t first, size_t count,
 		       struct fm_state *state, struct fm_error *error)
 {
@@ -115,9 +125,7 @@ static bool add_memory(const struct fm_contents *contents, uint64_t first, size_
 	for (uint64_t done = 0; !alike && done < size; done += FM_PAGE_SIZE)
 		fm_contents_read(contents, first + done, fill + done);
 
-	while (fill_size % 2 == 0 && memcmp(fill, fill + fill_size / 2, fill_size / 2) == 0)
-		fill_size /= 2;
-	return fm_state_add_memory(state, size, fill, fill_size, error);
+	return fm_state_add_memory(state, size, fill, shortest_period(fill, fill_size), error);
 }
 
 static size_t count_mergeable(const struct fm_contents *contents, const struct fm_page *pages,
