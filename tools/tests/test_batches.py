@@ -100,16 +100,16 @@ def test_a_size_limit_leaves_whole_records_and_resumes():
 
 @pytest.mark.parametrize("words", ["", "--output-dir disk/d"])
 def test_a_full_disk_leaves_whole_records_and_resumes(words):
-    """On a small file system of the test's own, which is then enlarged."""
+    """On a small file system of the test's own, on which room is then made."""
     Path("in.hex").write_text(blocks(100 if words else 600))
     Path("disk").mkdir()
     private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount = "mount -t tmpfs -o size=160k none disk"
+    mount = "mount -t tmpfs -o size=2m none disk && head -c 1888K /dev/zero > disk/ballast"
     if subprocess.run([*private, mount], stderr=subprocess.DEVNULL).returncode:
         pytest.skip("cannot mount a private file system")
     resume = f'"$0" {" ".join(RUN)} {words} -q -o disk/out --resume; echo $?'
     result = subprocess.run(
-        [*private, f"{mount}; {resume}; cp -r disk full; mount -o remount,size=9m disk; {resume}; "
+        [*private, f"{mount}; {resume}; rm disk/ballast; cp -r disk full; {resume}; "
          "cp -r disk resumed", FAULTMAP], capture_output=True, text=True)
     assert result.stdout == "2\n1\n"
     assert re.fullmatch(r"(faultmap: cannot write to disk/\S+: No space left on device\n)+",
