@@ -135,7 +135,13 @@ bool fm_shard_files_gather(struct fm_shard_files *files, const struct fm_argumen
 			sound &= add(files, path);
 	}
 	enum fm_trait last = fm_flag_value(arguments, "mixed-cpus") ? FM_TRAIT_INPUT : FM_TRAIT_CPU;
-	return (!files->have_manifests || form_one_run(files, last)) && sound;
+	if ((files->have_manifests && !form_one_run(files, last)) || !sound)
+		return false;
+	if (files->have_manifests && files->all.count > 1 &&
+	    !files->all.items[0].manifest.traits[FM_TRAIT_INPUT][0])
+		fm_say(0, "the shards read from pipes, so nothing shows that their input was the "
+			  "same");
+	return true;
 }
 
 void fm_shard_files_free(struct fm_shard_files *files)

@@ -260,6 +260,14 @@ def test_merge_accepts_another_version_and_says_so():
     assert merged.stderr.startswith("faultmap: s1 was written by faultmap 0.0.0, and s0 by ")
 
 
+def test_merge_says_when_it_cannot_compare_inputs():
+    for shard in range(2):
+        run("annotate", f"--shard={shard}/2", f"-os{shard}", stdin="90\nfc\n")
+    merged = run("merge", "s0", "s1")
+    assert (merged.returncode, merged.stdout.count("\n")) == (0, 2)
+    assert merged.stderr.startswith("faultmap: the shards read from pipes")
+
+
 def test_merge_without_manifests_goes_by_index():
     for shard in range(3):
         Path(f"s{shard}").write_text(run(*RUN, "--shard", f"{shard}/3").stdout)
