@@ -128,6 +128,13 @@ static bool resume(struct fm_journal *journal)
 	return adopt(journal, &earlier, preface.data);
 }
 
+static bool do_without_manifest(struct fm_journal *journal)
+{
+	free(journal->path);
+	journal->path = NULL;
+	return true;
+}
+
 /* Snippets typed as flags are no batch, but a manifest that is there must not go stale. */
 static bool is_worth_keeping(const struct fm_journal *journal, const struct fm_plan *plan)
 {
@@ -153,12 +160,16 @@ bool fm_journal_open(struct fm_journal *journal, struct fm_output *output,
 	journal->path = fm_manifest_path(output->path);
 	if (!journal->path)
 		return false;
-	if (!is_worth_keeping(journal, plan)) {
-		free(journal->path);
-		journal->path = NULL;
+	if (!is_worth_keeping(journal, plan))
+		return do_without_manifest(journal);
+	if (!describe_run(journal, plan, reader, cpu) || (plan->resumes && !resume(journal)))
+		return false;
+	if (!fm_manifest_is_foreign(journal->path))
 		return true;
-	}
-	return describe_run(journal, plan, reader, cpu) && (!plan->resumes || resume(journal));
+	if (journal->required)
+		return fm_complain("%s is in the way of the manifest", journal->path);
+	fm_say(0, "going on without a manifest, since %s is something else", journal->path);
+	return do_without_manifest(journal);
 }
 
 void fm_journal_close(struct fm_journal *journal)
@@ -183,9 +194,7 @@ static bool save(struct fm_journal *journal)
 		bool can_go_on = !journal->required && (errno == EACCES || errno == ENAMETOOLONG);
 		fm_say(errno, can_go_on ? "going on without %s" : "cannot write to %s",
 		       journal->path);
-		free(journal->path);
-		journal->path = NULL;
-		return can_go_on;
+		return do_without_manifest(journal) && can_go_on;
 	}
 	uint64_t end = fm_now();
 	uint64_t interval = FM_MAX((end - start) * INTERVAL_PER_COST, SHORTEST_INTERVAL);

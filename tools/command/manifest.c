@@ -1,5 +1,6 @@
 #include "tools/command/manifest.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -32,6 +33,16 @@ char *fm_manifest_path(const char *output_path)
 		return path;
 	(void)fm_complain_memory();
 	return NULL;
+}
+
+bool fm_manifest_is_foreign(const char *path)
+{
+	FM_AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	char start[32] = { 0 };
+	/* A power cut may leave ours empty. One that cannot be read is left for the write to judge.
+	 */
+	return file >= 0 && read(file, start, sizeof start - 1) > 0 &&
+	       !strstr(start, "\"manifest\":");
 }
 
 static bool unpack_tally(struct fm_tally *tally, const json_t *statuses, json_int_t count)

@@ -39,6 +39,9 @@ struct fm_manifest {
 /* For the caller to free. */
 char *fm_manifest_path(const char *output_path);
 
+/* Whether the path holds a file that is not one of our manifests, and so must not be replaced. */
+bool fm_manifest_is_foreign(const char *path);
+
 enum fm_manifest_state { FM_MANIFEST_READ, FM_MANIFEST_ABSENT, FM_MANIFEST_UNUSABLE };
 
 /* Says what is wrong with an unusable one. */

@@ -77,6 +77,15 @@ def test_a_typed_snippet_gets_no_manifest_and_leaves_no_stale_one(tmp_path):
     assert manifest(output)["count"] == 1
 
 
+@pytest.mark.parametrize("words, status", [([], 1), (["--shard=0/2"], 2)])
+def test_a_file_with_the_manifests_name_is_not_replaced(words, status, tmp_path):
+    other = tmp_path / "app.manifest"
+    other.write_text("<assembly/>\n")
+    result = run("annotate", "-o", tmp_path / "app", *words, stdin=MIXED)
+    assert result.returncode == status and str(other) in result.stderr
+    assert other.read_text() == "<assembly/>\n"
+
+
 def few_descriptors():
     """Enough to open the input and the output, but not to start a sandbox."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (7, 7))
