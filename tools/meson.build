@@ -10,3 +10,6 @@ subdir('packaging')
 if not get_option('benchmarks').disabled()
   subdir('bench')
 endif
+if cmocka.found()
+  subdir('tests/programs')
+endif

@@ -93,8 +93,8 @@ def assert_dies_alike(source, signal, ip, si_addr):
     """Builds an emitted program. A library that it is made to load reports its death."""
     program, witness = source.with_suffix(""), source.with_name("witness.so")
     subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", source, "-o", program], check=True)
-    subprocess.run(["cc", "-shared", "-fPIC", SOURCE.with_name("witness.c"), "-o", witness],
-                   check=True)
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", SOURCE.with_name("witness.c"),
+                    "-o", witness], check=True)
     seen = subprocess.run([program], env={"LD_PRELOAD": str(witness)}, capture_output=True)
     words = memoryview(seen.stdout).cast("Q").tolist()
     assert words == [signal, ip, si_addr]

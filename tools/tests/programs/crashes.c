@@ -145,9 +145,10 @@ static long no_access(void)
 static long past_end_of_file(void)
 {
 	FILE *file = tmpfile();
-	struct node node = { 0 };
-	if (file)
-		node.next = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fileno(file), 0);
+	if (!file)
+		exit(2);
+	struct node node = { .next = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fileno(file), 0) };
+	(void)fclose(file);
 	return next_value(&node);
 }
 

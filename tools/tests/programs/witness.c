@@ -1,7 +1,4 @@
 /* Preloaded into a program, writes the signal, rip and si_addr of its fault as three words. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
