@@ -64,7 +64,7 @@ bool fm_find_pointers(struct fm_scene *scene, struct fm_finding *finding)
 						 crash->regions.items[i].end };
 
 	struct fmrt_context context = { 0 };
-	_Static_assert((int)FMRT_REGISTER_COUNT == (int)FM_GENERAL_COUNT,
+	_Static_assert(FM_LENGTH(context.registers) == FM_GENERAL_COUNT,
 		       "both follow the encoding");
 	for (unsigned id = 0; id < FM_GENERAL_COUNT; id++)
 		context.registers[id] = fm_registers_integer(fm_finding_registers(finding), id);

@@ -40,9 +40,9 @@ bool fm_reach_verdict(struct fm_stepper *stepper, struct fm_scene *scene,
 				guess->barrier.exists && guess->barrier.provenance == FM_INVENTED;
 		}
 		if (!i || (next.reproduced && !verdict->reproduced)) {
-			struct fm_verdict replaced = *verdict;
+			fm_verdict_free(verdict);
 			*verdict = next;
-			next = replaced;
+			next.attempt.run = (struct fm_rerun){ 0 };
 		} else if (next.cause && next.cause != verdict->cause) {
 			verdict->other_causes |= 1U << next.cause;
 		}

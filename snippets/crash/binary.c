@@ -157,13 +157,13 @@ static void open_symbols(struct fm_binary *binary)
 	 */
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_build_id_find_debuginfo };
 	binary->symbols = dwfl_begin(&callbacks);
-	FM_AUTO_CLOSE int copy = fcntl(binary->descriptor, F_DUPFD_CLOEXEC, 0);
-	if (!binary->symbols || copy < 0)
+	int copy = binary->symbols ? fcntl(binary->descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+	if (copy < 0)
 		return;
 	binary->module =
 		dwfl_report_elf(binary->symbols, binary->path, binary->path, copy, 0, true);
-	if (binary->module)
-		copy = -1;
+	if (!binary->module) /* or else libdw has taken it */
+		fm_close(&copy);
 	if (dwfl_report_end(binary->symbols, NULL, NULL))
 		binary->module = NULL;
 }

@@ -233,17 +233,16 @@ void fm_crash_add_bytes(struct fm_crash *crash, uint64_t address, const void *by
 {
 	if (!size || address + size < address)
 		return;
-	struct fm_chunk *last =
-		crash->chunks.count ? &crash->chunks.items[crash->chunks.count - 1] : NULL;
-	if (!last || last->address + last->bytes.size != address ||
-	    last->provenance != provenance) {
-		struct fm_chunk chunk = { .address = address, .provenance = provenance };
-		if (!fm_array_push(&crash->chunks, chunk)) {
-			crash->failed = true;
-			return;
-		}
-		last = &crash->chunks.items[crash->chunks.count - 1];
+	size_t count = crash->chunks.count;
+	const struct fm_chunk *chunks = crash->chunks.items;
+	bool continues = count && chunks[count - 1].provenance == provenance &&
+			 chunks[count - 1].address + chunks[count - 1].bytes.size == address;
+	struct fm_chunk chunk = { .address = address, .provenance = provenance };
+	if (!continues && !fm_array_push(&crash->chunks, chunk)) {
+		crash->failed = true;
+		return;
 	}
+	struct fm_chunk *last = &crash->chunks.items[crash->chunks.count - 1];
 	fm_buffer_append(&last->bytes, bytes, size);
 	crash->failed |= last->bytes.failed;
 }

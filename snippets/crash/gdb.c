@@ -214,13 +214,12 @@ static void read_command(struct fm_gdb_reader *reader, const char *text)
 {
 	uint64_t number;
 	reader->awaits_address = strstr(text, "si_addr");
-	if (take_word(&text, "up"))
+	if (take_word(&text, "up") ||
+	    (take_word(&text, "thread") && fm_take_decimal(&text, &number)))
 		reader->other_frame = true;
 	else if ((take_word(&text, "frame") || take_word(&text, "f")) &&
 		 fm_take_decimal(&text, &number))
 		reader->other_frame = number;
-	else if (take_word(&text, "thread") && fm_take_decimal(&text, &number))
-		reader->other_frame = true;
 	else if (take_word(&text, "run") || take_word(&text, "r") || take_word(&text, "quit"))
 		*reader = (struct fm_gdb_reader){ 0 };
 }

@@ -41,8 +41,7 @@ TEST(a_log_is_read_behind_any_prefix)
 		"Dec 25 08:00:00 box kernel: ",
 		"2026-12-25T08:00:00.123456+00:00 box kernel: [ 1921.457832] ",
 		"> > \x1b[32m[ 1921.457832] \x1b[0m",
-		"\xef\xbb\xbf[\xc2\xa0"
-		"1921.457832]\xc2\xa0",
+		"\ufeff[\u00a01921.457832]\u00a0",
 	};
 	static const char *const ends[] = { "\n", "\r\n", "\r", " \r\r\n" };
 	for (size_t i = 0; i < FM_LENGTH(prefixes) * FM_LENGTH(ends); i++) {
