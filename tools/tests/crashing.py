@@ -90,11 +90,12 @@ def reproduce(*arguments, **options):
 
 
 def assert_dies_alike(source, signal, ip, si_addr):
-    """Builds an emitted program. A library that it is made to load reports its death."""
-    program, witness = source.with_suffix(""), source.with_name("witness.so")
+    """Builds an emitted program as a user would, and again with a witness to its death."""
+    program, watched = source.with_suffix(""), source.with_name("watched")
     subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", source, "-o", program], check=True)
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", SOURCE.with_name("witness.c"),
-                    "-o", witness], check=True)
-    seen = subprocess.run([program], env={"LD_PRELOAD": str(witness)}, capture_output=True)
-    words = memoryview(seen.stdout).cast("Q").tolist()
-    assert words == [signal, ip, si_addr]
+    assert subprocess.run([program], preexec_fn=limits(0)).returncode == -signal
+    # At a fixed low address, the witness is on none of the pages that the program replaces.
+    subprocess.run(["cc", "-no-pie", source, SOURCE.with_name("witness.c"), "-D_GNU_SOURCE=",
+                    "-o", watched], check=True)
+    seen = subprocess.run([watched], capture_output=True).stdout
+    assert memoryview(seen).cast("Q").tolist() == [signal, ip, si_addr]

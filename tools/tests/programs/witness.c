@@ -1,4 +1,4 @@
-/* Preloaded into a program, writes the signal, rip and si_addr of its fault as three words. */
+/* Linked into a program, writes the signal, rip and si_addr of its fault as three words. */
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
