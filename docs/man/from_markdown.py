@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints pages of the manual as one man page, so that both have one source.
 
-usage: from_markdown.py VERSION NAME.SECTION SUMMARY PAGE...
+usage: from_markdown.py VERSION ALL_MAN_PAGES NAME.SECTION SUMMARY PAGE...
 
 General converters keep tables, whose long cells are unreadable in 80 columns. Here a row becomes
 a tagged paragraph.
@@ -13,9 +13,6 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-
-MAN_PAGES = ["faultmap.1", "libfaultmap.3", "libfaultmap-runtime.3", "faultmap-formats.5",
-             "faultmap-protocol.7"]
 
 
 def literal(text: str) -> str:
@@ -75,7 +72,7 @@ def convert(markdown: str, alone: bool) -> Iterator[str]:
             yield from text if text[0].startswith(".IP") else paragraph + text
 
 
-def main(version: str, file_name: str, summary: str, *pages: str) -> None:
+def main(version: str, man_pages: str, file_name: str, summary: str, *pages: str) -> None:
     name, section = file_name.rsplit(".", 1)
     changed = float(os.environ.get("SOURCE_DATE_EPOCH", max(map(os.path.getmtime, pages))))
     date = time.strftime("%Y-%m-%d", time.gmtime(changed))
@@ -83,8 +80,8 @@ def main(version: str, file_name: str, summary: str, *pages: str) -> None:
     print(".SH NAME", rf"{name} \- {summary}", sep="\n")
     for page in pages:
         print(*convert(Path(page).read_text(encoding="utf-8"), len(pages) == 1), sep="\n")
-    others = (".BR {} ({})".format(*other.split(".")) for other in MAN_PAGES if other != file_name)
-    print(".SH SEE ALSO", ",\n".join(others), sep="\n")
+    others = sorted(each.split(".")[::-1] for each in man_pages.split(",") if each != file_name)
+    print(".SH SEE ALSO", ",\n".join(".BR {1} ({0})".format(*each) for each in others), sep="\n")
 
 
 if __name__ == "__main__":
