@@ -58,3 +58,10 @@ def test_the_file_holds_the_repaired_code(tmp_path):
     assert f"# hex: {record['repaired_hex']}\n" in (tmp_path / "0.s").read_text()
     assert real_exegesis.execute(tmp_path / "0.s") == 0
     assert bytes.fromhex(record["repaired_hex"]) * 10000 in (tmp_path / "0.bin").read_bytes()
+
+
+def test_single_passes_are_mended_in_the_midst_of_a_batch():
+    blocks = "".join(f"31c08b40{offset:02x}\n8b47{offset:02x}\n" for offset in range(64))
+    found = records("annotate", "--repair", "--min-instructions=1", stdin=blocks)
+    assert [(each["status"], "changes" in each) for each in found] == [
+        ("ok", True), ("ok", False)] * 64
