@@ -81,7 +81,8 @@ int main(int count, char **arguments)
 	for (struct fm_buffer seed = { 0 }; fm_fuzz_seed(seeds.count, &seed);
 	     seed = (struct fm_buffer){ 0 })
 		fm_fuzz_require(fm_buffer_extend(&seed, 0) && fm_array_push(&seeds, seed));
-	fm_fuzz_require(seeds.count > 0);
+	const size_t seed_count = seeds.count;
+	fm_fuzz_require(seed_count > 0);
 	if (count == 3 && strcmp(arguments[1], "--seeds") == 0) {
 		write_seeds(arguments[2]);
 		return EXIT_SUCCESS;
@@ -98,7 +99,7 @@ int main(int count, char **arguments)
 	for (size_t i = 0; i < seeds.count; i++)
 		run(&seeds.items[i]);
 	for (uint64_t i = 0; i < runs; i++) {
-		const struct fm_buffer *seed = &seeds.items[i % seeds.count];
+		const struct fm_buffer *seed = &seeds.items[i % seed_count];
 		FM_AUTO_BUFFER struct fm_buffer input = { 0 };
 		fm_buffer_append(&input, seed->data, seed->size);
 		for (uint64_t left = 1 + fm_random_below(&random, MOST_MUTATIONS); left; left--)
