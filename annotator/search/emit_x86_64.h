@@ -21,6 +21,11 @@ struct fm_emitter {
 			  .b = (uint8_t)(b_),       \
 			  __VA_ARGS__ })
 
+static inline const ZydisDecodedOperand *fm_operand(const struct fm_emitter *emitter, size_t number)
+{
+	return &emitter->instruction->operands[number];
+}
+
 void fm_emit(struct fm_emitter *emitter, struct fm_uop uop);
 void fm_emit_site(struct fm_emitter *emitter, struct fm_uop uop, struct fm_site site);
 

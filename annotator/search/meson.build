@@ -5,6 +5,7 @@ annotator_sources += files(
   'emit_x86_64.c',
   'fills.c',
   'forecast.c',
+  'implicit_x86_64.c',
   'model.c',
   'moves.c',
   'planner_x86_64.c',

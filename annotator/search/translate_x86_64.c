@@ -1,8 +1,7 @@
 /* Each instruction's micro-operations. One that is not listed here makes guesses of its results. */
-#include "annotator/search/emit_x86_64.h"
+#include "annotator/search/implicit_x86_64.h"
 
 enum { ZERO = FM_SLOT_ZERO, LEFT = FM_SLOT_LEFT, RIGHT = FM_SLOT_RIGHT, RESULT = FM_SLOT_RESULT };
-enum { PREFERRED_COUNT = 8 };
 
 /* How to translate one mnemonic; the fields after the function are its arguments. */
 struct recipe {
@@ -12,11 +11,6 @@ struct recipe {
 	bool is_signed;
 	bool discards;
 };
-
-static const ZydisDecodedOperand *operand(const struct fm_emitter *emitter, size_t number)
-{
-	return &emitter->instruction->operands[number];
-}
 
 static bool is_same_register(const ZydisDecodedOperand *a, const ZydisDecodedOperand *b)
 {
@@ -50,7 +44,7 @@ static void guess(struct fm_emitter *emitter, const struct recipe *recipe)
 	const ZydisDecodedInstruction *info = &emitter->instruction->info;
 	fm_emit(emitter, FM_UOP(GUESS, 8, RESULT, ZERO, ZERO, .detail = fm_reads_entropy(info)));
 	for (size_t i = 0; i < info->operand_count; i++) {
-		const ZydisDecodedOperand *source = operand(emitter, i);
+		const ZydisDecodedOperand *source = fm_operand(emitter, i);
 		bool in_memory = fm_operand_is_access(emitter->instruction, source);
 		if (!(source->actions & ZYDIS_OPERAND_ACTION_MASK_READ) ||
 		    (!in_memory && fm_general_slot(source) == ZERO))
@@ -61,7 +55,7 @@ static void guess(struct fm_emitter *emitter, const struct recipe *recipe)
 			fm_emit_read_lane(emitter, source, lane, RIGHT);
 	}
 	for (size_t i = 0; i < info->operand_count; i++) {
-		const ZydisDecodedOperand *target = operand(emitter, i);
+		const ZydisDecodedOperand *target = fm_operand(emitter, i);
 		if (!(target->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 			continue;
 		fm_emit_write(emitter, target, RESULT);
@@ -74,18 +68,18 @@ static void guess(struct fm_emitter *emitter, const struct recipe *recipe)
 
 static void move(struct fm_emitter *emitter, const struct recipe *recipe)
 {
-	const ZydisDecodedOperand *source = operand(emitter, 1);
+	const ZydisDecodedOperand *source = fm_operand(emitter, 1);
 	struct fm_uop uop = { .kind = recipe->kind, .a = ZERO };
 	uop.detail = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? 8 : fm_operand_size(source);
 	read_right(emitter, source, &uop);
-	compute(emitter, operand(emitter, 0), uop);
+	compute(emitter, fm_operand(emitter, 0), uop);
 }
 
 static void load_address(struct fm_emitter *emitter, const struct recipe *recipe)
 {
 	(void)recipe;
-	fm_emit_address(emitter, operand(emitter, 1));
-	compute(emitter, operand(emitter, 0),
+	fm_emit_address(emitter, fm_operand(emitter, 1));
+	compute(emitter, fm_operand(emitter, 0),
 		FM_UOP(ADDRESS, 0, 0, emitter->base, ZERO, .constant = emitter->displacement));
 }
 
@@ -93,8 +87,8 @@ static void load_address(struct fm_emitter *emitter, const struct recipe *recipe
 static void binary(struct fm_emitter *emitter, const struct recipe *recipe)
 {
 	size_t first = emitter->instruction->info.operand_count_visible == 3;
-	const ZydisDecodedOperand *left = operand(emitter, first),
-				  *right = operand(emitter, first + 1);
+	const ZydisDecodedOperand *left = fm_operand(emitter, first),
+				  *right = fm_operand(emitter, first + 1);
 	struct fm_uop uop = { .kind = recipe->kind, .flags = recipe->flags, .a = ZERO, .b = ZERO };
 	bool cancels = FM_ONE_OF(uop.kind, FM_UOP_XOR, FM_UOP_SUBTRACT, FM_UOP_SUBTRACT_BORROW) &&
 		       is_same_register(left, right);
@@ -107,7 +101,7 @@ static void binary(struct fm_emitter *emitter, const struct recipe *recipe)
 		uop.to = RESULT;
 		fm_emit(emitter, uop);
 	} else {
-		compute(emitter, operand(emitter, 0), uop);
+		compute(emitter, fm_operand(emitter, 0), uop);
 	}
 }
 
@@ -118,23 +112,23 @@ static void unary(struct fm_emitter *emitter, const struct recipe *recipe)
 			      .flags = recipe->flags,
 			      .b = ZERO,
 			      .constant = recipe->is_signed ? UINT64_MAX : 1 };
-	uop.a = fm_emit_read(emitter, operand(emitter, 0), LEFT);
-	compute(emitter, operand(emitter, 0), uop);
+	uop.a = fm_emit_read(emitter, fm_operand(emitter, 0), LEFT);
+	compute(emitter, fm_operand(emitter, 0), uop);
 }
 
 static void negate(struct fm_emitter *emitter, const struct recipe *recipe)
 {
-	uint8_t value = fm_emit_read(emitter, operand(emitter, 0), RIGHT);
-	compute(emitter, operand(emitter, 0),
+	uint8_t value = fm_emit_read(emitter, fm_operand(emitter, 0), RIGHT);
+	compute(emitter, fm_operand(emitter, 0),
 		FM_UOP(SUBTRACT, 0, 0, ZERO, value, .flags = recipe->flags));
 }
 
 static void and_not(struct fm_emitter *emitter, const struct recipe *recipe)
 {
-	uint8_t right = fm_emit_read(emitter, operand(emitter, 2), RIGHT);
-	fm_emit(emitter, FM_UOP(XOR, 8, LEFT, fm_general_slot(operand(emitter, 1)), ZERO,
+	uint8_t right = fm_emit_read(emitter, fm_operand(emitter, 2), RIGHT);
+	fm_emit(emitter, FM_UOP(XOR, 8, LEFT, fm_general_slot(fm_operand(emitter, 1)), ZERO,
 				.constant = UINT64_MAX));
-	compute(emitter, operand(emitter, 0),
+	compute(emitter, fm_operand(emitter, 0),
 		FM_UOP(AND, 0, 0, LEFT, right, .flags = recipe->flags));
 }
 
@@ -153,7 +147,7 @@ static void spread_sign(struct fm_emitter *emitter, const struct recipe *recipe)
 /* xchg, and xadd. */
 static void exchange(struct fm_emitter *emitter, const struct recipe *recipe)
 {
-	const ZydisDecodedOperand *first = operand(emitter, 0), *second = operand(emitter, 1);
+	const ZydisDecodedOperand *first = fm_operand(emitter, 0), *second = fm_operand(emitter, 1);
 	uint8_t size = fm_operand_size(first);
 	uint8_t right = fm_emit_read(emitter, second, RIGHT);
 	uint8_t left = fm_emit_read(emitter, first, LEFT);
@@ -172,14 +166,14 @@ static void exchange(struct fm_emitter *emitter, const struct recipe *recipe)
 
 static void compare_and_exchange(struct fm_emitter *emitter, const struct recipe *recipe)
 {
-	const ZydisDecodedOperand *target = operand(emitter, 0);
+	const ZydisDecodedOperand *target = fm_operand(emitter, 0);
 	uint8_t size = fm_operand_size(target);
 	if (target->type != ZYDIS_OPERAND_TYPE_MEMORY) {
 		guess(emitter, recipe);
 		return;
 	}
 	uint8_t old = fm_emit_read(emitter, target, LEFT);
-	uint8_t new = fm_emit_read(emitter, operand(emitter, 1), RIGHT);
+	uint8_t new = fm_emit_read(emitter, fm_operand(emitter, 1), RIGHT);
 	emitter->model->tests_flags = true;
 	fm_emit(emitter, FM_UOP(SUBTRACT, size, RESULT, FM_RAX, old, .flags = recipe->flags));
 	compute(emitter, target, FM_UOP(SELECT, 0, 0, old, new, .detail = FM_IF_ZERO));
@@ -201,8 +195,8 @@ static void multiply(struct fm_emitter *emitter, const struct recipe *recipe)
 		binary(emitter, recipe);
 		return;
 	}
-	uint8_t size = fm_operand_size(operand(emitter, 0));
-	uint8_t factor = fm_emit_read(emitter, operand(emitter, 0), RIGHT);
+	uint8_t size = fm_operand_size(fm_operand(emitter, 0));
+	uint8_t factor = fm_emit_read(emitter, fm_operand(emitter, 0), RIGHT);
 	fm_emit(emitter, FM_UOP(MULTIPLY, size, RESULT, FM_RAX, factor, .flags = recipe->flags));
 	fm_emit(emitter,
 		FM_UOP(HIGH_PRODUCT, size, LEFT, FM_RAX, factor, .detail = recipe->is_signed));
@@ -211,8 +205,8 @@ static void multiply(struct fm_emitter *emitter, const struct recipe *recipe)
 
 static void divide(struct fm_emitter *emitter, const struct recipe *recipe)
 {
-	uint8_t size = fm_operand_size(operand(emitter, 0));
-	uint8_t divisor = fm_emit_read(emitter, operand(emitter, 0), RIGHT);
+	uint8_t size = fm_operand_size(fm_operand(emitter, 0));
+	uint8_t divisor = fm_emit_read(emitter, fm_operand(emitter, 0), RIGHT);
 	if (size == 1)
 		fm_emit(emitter, FM_UOP(SHIFT_RIGHT, 2, LEFT, FM_RAX, ZERO, .constant = 8));
 	fm_emit_site(emitter,
@@ -220,57 +214,6 @@ static void divide(struct fm_emitter *emitter, const struct recipe *recipe)
 			    .detail = recipe->is_signed),
 		     (struct fm_site){ 0 });
 	write_pair(emitter, size, RESULT, LEFT);
-}
-
-static const ZydisDecodedOperand *stack_operand(const struct fm_emitter *emitter)
-{
-	size_t number = emitter->instruction->info.operand_count - 1U;
-	while (number && operand(emitter, number)->type != ZYDIS_OPERAND_TYPE_MEMORY)
-		number--;
-	return operand(emitter, number);
-}
-
-static void push_slot(struct fm_emitter *emitter, uint8_t slot)
-{
-	const ZydisDecodedOperand *top = stack_operand(emitter);
-	fm_emit_write(emitter, top, slot);
-	fm_emit(emitter,
-		FM_UOP(SUBTRACT, 8, FM_RSP, FM_RSP, ZERO, .constant = fm_operand_size(top)));
-}
-
-static void pop_slot(struct fm_emitter *emitter, const ZydisDecodedOperand *target)
-{
-	const ZydisDecodedOperand *top = stack_operand(emitter);
-	fm_emit_read(emitter, top, LEFT);
-	/* The address of a destination in memory allows for the move of rsp already. */
-	if (target && target->type == ZYDIS_OPERAND_TYPE_MEMORY)
-		fm_emit_write(emitter, target, LEFT);
-	fm_emit(emitter, FM_UOP(ADD, 8, FM_RSP, FM_RSP, ZERO, .constant = fm_operand_size(top)));
-	if (target && target->type != ZYDIS_OPERAND_TYPE_MEMORY)
-		fm_emit_write(emitter, target, LEFT);
-}
-
-/* With no operand to see, these move the flags. */
-static void push(struct fm_emitter *emitter, const struct recipe *recipe)
-{
-	(void)recipe;
-	bool visible = emitter->instruction->info.operand_count_visible;
-	push_slot(emitter, visible ? fm_emit_read(emitter, operand(emitter, 0), LEFT) : FM_RFLAGS);
-}
-
-static void pop(struct fm_emitter *emitter, const struct recipe *recipe)
-{
-	(void)recipe;
-	pop_slot(emitter,
-		 emitter->instruction->info.operand_count_visible ? operand(emitter, 0) : NULL);
-}
-
-static void leave(struct fm_emitter *emitter, const struct recipe *recipe)
-{
-	(void)recipe;
-	fm_emit_read(emitter, stack_operand(emitter), LEFT);
-	fm_emit(emitter, FM_UOP(ADD, 8, FM_RSP, FM_RBP, ZERO, .constant = 8));
-	fm_emit(emitter, FM_UOP(MOVE, 8, FM_RBP, ZERO, LEFT, .detail = 8));
 }
 
 static void set_direction(struct fm_emitter *emitter, const struct recipe *recipe)
@@ -282,7 +225,8 @@ static void set_direction(struct fm_emitter *emitter, const struct recipe *recip
 /* Compilers copy and clear pointers through vector registers. */
 static void move_vector(struct fm_emitter *emitter, const struct recipe *recipe)
 {
-	const ZydisDecodedOperand *target = operand(emitter, 0), *source = operand(emitter, 1);
+	const ZydisDecodedOperand *target = fm_operand(emitter, 0),
+				  *source = fm_operand(emitter, 1);
 	if (emitter->instruction->info.operand_count_visible != 2) {
 		guess(emitter, recipe);
 		return;
@@ -298,18 +242,18 @@ static void move_vector(struct fm_emitter *emitter, const struct recipe *recipe)
 static void xor_vector(struct fm_emitter *emitter, const struct recipe *recipe)
 {
 	size_t count = emitter->instruction->info.operand_count_visible;
-	if (!is_same_register(operand(emitter, count - 1), operand(emitter, count - 2))) {
+	if (!is_same_register(fm_operand(emitter, count - 1), fm_operand(emitter, count - 2))) {
 		guess(emitter, recipe);
 		return;
 	}
-	fm_emit_write_lane(emitter, operand(emitter, 0), 0, ZERO);
-	fm_emit_write_lane(emitter, operand(emitter, 0), 1, ZERO);
+	fm_emit_write_lane(emitter, fm_operand(emitter, 0), 0, ZERO);
+	fm_emit_write_lane(emitter, fm_operand(emitter, 0), 1, ZERO);
 }
 
 static void move_swapped(struct fm_emitter *emitter, const struct recipe *recipe)
 {
-	uint8_t value = fm_emit_read(emitter, operand(emitter, 1), LEFT);
-	compute(emitter, operand(emitter, 0),
+	uint8_t value = fm_emit_read(emitter, fm_operand(emitter, 1), LEFT);
+	compute(emitter, fm_operand(emitter, 0),
 		(struct fm_uop){ .kind = recipe->kind, .a = value, .b = ZERO });
 }
 
@@ -366,11 +310,6 @@ static const struct recipe recipes[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	MNEMONIC(XCHG) = { .translate = exchange, FM_UOP_MOVE },
 	MNEMONIC(XADD) = { .translate = exchange, FM_UOP_ADD, FM_FLAGS_SET },
 	MNEMONIC(CMPXCHG) = { .translate = compare_and_exchange, .flags = FM_FLAGS_SET },
-	MNEMONIC(PUSH) = { .translate = push },
-	MNEMONIC(PUSHFQ) = { .translate = push },
-	MNEMONIC(POP) = { .translate = pop },
-	MNEMONIC(POPFQ) = { .translate = pop },
-	MNEMONIC(LEAVE) = { .translate = leave },
 	MNEMONIC(MOVBE) = { .translate = move_swapped, FM_UOP_SWAP_BYTES },
 	MNEMONIC(UD2) = { .translate = stop },
 	MNEMONIC(HLT) = { .translate = stop },
@@ -395,87 +334,16 @@ static const struct recipe recipes[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	VECTOR(XORPD, xor_vector),
 };
 
-/* Of a repeated instruction only the first element is moved. One that compares may end early. */
-static void translate_string(struct fm_emitter *emitter)
-{
-	const ZydisDecodedInstruction *info = &emitter->instruction->info;
-	bool repeats = info->attributes &
-		       (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
-	bool compares = info->cpu_flags->modified;
-	if (repeats)
-		emitter->model->preferred[FM_RCX] = PREFERRED_COUNT;
-	if (!repeats && !compares)
-		fm_emit_write(emitter, operand(emitter, 0),
-			      fm_emit_read(emitter, operand(emitter, 1), LEFT));
-
-	fm_emit(emitter, FM_UOP(MULTIPLY, 8, RIGHT, FM_SLOT_DIRECTION, ZERO,
-				.constant = info->operand_width / 8));
-	if (repeats && !compares)
-		fm_emit(emitter, FM_UOP(MULTIPLY, 8, RIGHT, RIGHT, FM_RCX, .detail = 0));
-	for (size_t i = 0; i < 2; i++) {
-		const ZydisDecodedOperand *string = operand(emitter, i);
-		if (string->type != ZYDIS_OPERAND_TYPE_MEMORY)
-			continue;
-		if (compares) {
-			fm_emit_access(emitter, string);
-		} else if (repeats) {
-			fm_emit_address(emitter, string);
-			fm_emit_site(emitter,
-				     FM_UOP(ACCESS_RANGE, 8, 0, emitter->base, FM_RCX, .detail = 0),
-				     (struct fm_site){ .size = fm_operand_size(string),
-						       .alignment = 1,
-						       .writes = i == 0 });
-		}
-		enum fm_register pointer = fm_register_holding(string->mem.base);
-		fm_emit(emitter,
-			FM_UOP(ADD, info->address_width / 8, pointer, pointer, RIGHT, .detail = 0));
-	}
-	if (repeats)
-		fm_emit(emitter, compares ? FM_UOP(GUESS, 8, FM_RCX, FM_RCX, ZERO, .detail = 0)
-					  : FM_UOP(MOVE, 8, FM_RCX, ZERO, ZERO, .detail = 8));
-}
-
-/* The jump's constant is an offset until the model is finished. */
-static void translate_branch(struct fm_emitter *emitter)
-{
-	const ZydisDecodedInstruction *info = &emitter->instruction->info;
-	uint64_t next = emitter->offset + info->length;
-	if (info->meta.category == ZYDIS_CATEGORY_RET)
-		pop_slot(emitter, NULL);
-	else if (operand(emitter, 0)->type == ZYDIS_OPERAND_TYPE_MEMORY)
-		fm_emit_access(emitter, operand(emitter, 0));
-	if (info->meta.category == ZYDIS_CATEGORY_CALL) {
-		fm_emit(emitter, FM_UOP(ADD, 8, LEFT, FM_SLOT_CODE, ZERO, .constant = next));
-		push_slot(emitter, LEFT);
-	}
-
-	struct fm_uop jump = FM_UOP(JUMP, 8, 0, ZERO, ZERO, .detail = FM_ALWAYS,
-				    .constant = next + info->raw.imm[0].value.u);
-	if (!info->raw.imm[0].is_relative) {
-		jump.kind = FM_UOP_STOP;
-	} else if (info->opcode >= 0xe0 && info->opcode <= 0xe3) {
-		/* loop and jrcxz, as if they set the flags. */
-		bool counts = info->opcode != 0xe3;
-		fm_emit(emitter, FM_UOP(SUBTRACT, 8, FM_RCX, FM_RCX, ZERO, .flags = FM_FLAGS_SET,
-					.constant = counts));
-		jump.detail = counts ? FM_IF_NOT_ZERO : FM_IF_ZERO;
-		emitter->model->tests_flags = true;
-	} else if (info->meta.category == ZYDIS_CATEGORY_COND_BR) {
-		jump.detail = info->opcode & 15;
-	}
-	fm_emit_site(emitter, jump, (struct fm_site){ 0 });
-}
-
 static void translate_condition(struct fm_emitter *emitter)
 {
 	const ZydisDecodedInstruction *info = &emitter->instruction->info;
 	struct fm_uop select =
 		FM_UOP(SELECT, 0, 0, ZERO, ZERO, .detail = info->opcode & 15, .constant = 1);
 	if (info->meta.category == ZYDIS_CATEGORY_CMOV) {
-		select.a = fm_general_slot(operand(emitter, 0));
-		read_right(emitter, operand(emitter, 1), &select);
+		select.a = fm_general_slot(fm_operand(emitter, 0));
+		read_right(emitter, fm_operand(emitter, 1), &select);
 	}
-	compute(emitter, operand(emitter, 0), select);
+	compute(emitter, fm_operand(emitter, 0), select);
 }
 
 void fm_model_add(struct fm_model *model, const struct fm_instruction *instruction, uint32_t offset)
@@ -487,13 +355,13 @@ void fm_model_add(struct fm_model *model, const struct fm_instruction *instructi
 	const struct recipe *recipe = &recipes[instruction->info.mnemonic];
 	model->tests_flags |= instruction->info.cpu_flags->tested != 0;
 	if (category == ZYDIS_CATEGORY_STRINGOP)
-		translate_string(&emitter);
+		fm_translate_string(&emitter);
 	else if (recipe->translate)
 		recipe->translate(&emitter, recipe);
 	else if (category == ZYDIS_CATEGORY_CMOV || category == ZYDIS_CATEGORY_SETCC)
 		translate_condition(&emitter);
 	else if (fm_is_branch(&instruction->info) && instruction->info.operand_count)
-		translate_branch(&emitter);
-	else
+		fm_translate_branch(&emitter);
+	else if (!fm_translate_stack(&emitter))
 		guess(&emitter, recipe);
 }
