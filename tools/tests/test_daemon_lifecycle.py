@@ -143,7 +143,7 @@ def test_what_is_not_a_socket_is_kept(path, make):
 
 @pytest.mark.parametrize("arguments, message", [
     ([], "serve needs --socket PATH"),
-    (["--socket", ""], "from 1 to 107 bytes"),
+    (["--socket", ""], "--socket needs a value"),
     (["--socket", "s" * 108], "from 1 to 107 bytes"),
     (["--socket", "absent/s"], "No such file or directory"),
     (["--socket", "s", "--group", "no-such-group"], "there is no group 'no-such-group'"),
