@@ -127,9 +127,16 @@ static bool restrict_snippet(struct fm_snippet *snippet, const struct fm_options
 		  snippet->claim ? fm_state_page_count(&snippet->claim->state) : 0,
 		  limits->max_pages },
 	};
-	for (size_t i = 0; i < FM_LENGTH(demands); i++)
-		if (demands[i].asked > demands[i].limit)
-			return refuse(snippet, demands[i].what, demands[i].asked, demands[i].limit);
+	for (size_t i = 0; i < FM_LENGTH(demands); i++) {
+		if (demands[i].asked <= demands[i].limit)
+			continue;
+		/* It may wait long in a queue, and must not hold what it was refused. */
+		if (snippet->claim)
+			fm_state_free(&snippet->claim->state);
+		if (snippet->options)
+			fm_state_free(&snippet->options->pinned);
+		return refuse(snippet, demands[i].what, demands[i].asked, demands[i].limit);
+	}
 	return true;
 }
 

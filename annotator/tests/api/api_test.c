@@ -1,5 +1,6 @@
 /* The public API, through the shared library. */
 #include <faultmap.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
@@ -169,6 +170,26 @@ TEST(limits_cannot_be_raised)
 	}
 }
 
+static size_t heap_in_use(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+	return heap.uordblks + heap.hblkhd;
+}
+
+TEST(a_refused_request_lets_go_of_its_state)
+{
+	size_t before = heap_in_use();
+	struct faultmap_input *input =
+		request("{\"hex\":\"90\",\"memory\":[{\"name\":\"m\"}],"
+			"\"mappings\":[{\"address\":65536,\"size\":131072000,\"memory\":\"m\"}]}",
+			FAULTMAP_VERIFY);
+	assert_succeeds(faultmap_input_restrict(input, NULL, &error));
+	assert_string_equal(faultmap_input_problem(input),
+			    "the number of pages to verify is 32000, above the limit of 4096");
+	assert_true(heap_in_use() < before + 65536);
+	faultmap_input_free(input);
+}
+
 TEST(wrong_arguments_are_errors)
 {
 	assert_fails(faultmap_options_set(one_pass, "colour", "red", &error), "no such option");
@@ -285,6 +306,7 @@ int main(void)
 		cmocka_unit_test(a_record_can_be_verified),
 		cmocka_unit_test(a_request_carries_its_options),
 		cmocka_unit_test(limits_cannot_be_raised),
+		cmocka_unit_test(a_refused_request_lets_go_of_its_state),
 		cmocka_unit_test(wrong_arguments_are_errors),
 		cmocka_unit_test(fingerprints_follow_values_and_not_spellings),
 		cmocka_unit_test(a_stream_is_bounded_and_keeps_order),
