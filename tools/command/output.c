@@ -100,7 +100,10 @@ bool fm_output_finish(struct fm_output *output)
 {
 	if (!fm_output_flush(output))
 		return false;
-	/* A network file system may report a full disk only when a descriptor is closed. */
+	/* A network file system may report a full disk only on a sync or a close, and closing any
+	 * descriptor of the file would give up our lock on it. */
+	if (output->is_file)
+		return fdatasync(output->descriptor) == 0 || fail_writing(output);
 	int copy = dup(output->descriptor);
 	return (copy >= 0 && close(copy) == 0) || fail_writing(output);
 }
