@@ -21,6 +21,7 @@ struct named_memory {
 struct view {
 	struct fm_mapping mapping; /* whose memory is a named one */
 	uint64_t size;
+	size_t index; /* in the record */
 };
 
 struct layout {
@@ -97,7 +98,7 @@ static bool find_memory(struct layout *layout, const json_t *mapping, uint32_t *
 
 static bool read_view(struct layout *layout, const json_t *object, struct fm_error *error)
 {
-	struct view view = { 0 };
+	struct view view = { .index = layout->views.count };
 	if (!json_object_get(object, "address"))
 		return fm_fail(error, "no address");
 	if (!fm_field_number(object, "address", UINT64_MAX, &view.mapping.address, error) ||
@@ -136,10 +137,17 @@ static bool read_each(struct layout *layout, const json_t *record, const char *k
 	return true;
 }
 
-static int compare_cuts(const void *left, const void *right)
+static int compare_numbers(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 	return (a > b) - (a < b);
+}
+
+static int compare_views(const void *left, const void *right)
+{
+	const struct view *a = left, *b = right;
+	int order = compare_numbers(&a->mapping.address, &b->mapping.address);
+	return order ? order : (a->index > b->index) - (a->index < b->index);
 }
 
 static bool add_pieces(struct named_memory *memory, struct fm_state *state, size_t *fill_bytes,
@@ -149,7 +157,7 @@ static bool add_pieces(struct named_memory *memory, struct fm_state *state, size
 	FM_AUTO_FREE uint8_t *fill = malloc(whole.fill_size);
 	if (!fill)
 		return fm_fail_memory(error);
-	qsort(memory->cuts.items, memory->cuts.count, sizeof(uint64_t), compare_cuts);
+	qsort(memory->cuts.items, memory->cuts.count, sizeof(uint64_t), compare_numbers);
 	memory->first_piece = (uint32_t)state->memories.count;
 	uint64_t start = 0;
 	for (size_t i = 0; i < memory->cuts.count; i++) {
@@ -195,10 +203,13 @@ static bool read_layout(const json_t *record, struct fm_state *state, struct fm_
 	for (size_t i = 0, fill_bytes = 0; i < layout.memories.count; i++)
 		if (!add_pieces(&layout.memories.items[i], state, &fill_bytes, error))
 			return false;
+	/* In order, each piece is appended; otherwise it would move all those above it. */
+	if (layout.views.count)
+		qsort(layout.views.items, layout.views.count, sizeof(struct view), compare_views);
 	for (size_t i = 0; i < layout.views.count; i++) {
 		const struct view *view = &layout.views.items[i];
 		if (!map_pieces(view, &layout.memories.items[view->mapping.memory], state, error)) {
-			fm_error_locate(error, "mappings[%zu]", i);
+			fm_error_locate(error, "mappings[%zu]", view->index);
 			return false;
 		}
 	}

@@ -107,6 +107,8 @@ TEST(a_bad_record_names_its_field)
 		{ "{'mappings':[{'address':1}]}", "mappings[0]: address 0x1 is not page-aligned" },
 		{ "{'mappings':[{'address':4096,'size':8192},{'address':8192}]}",
 		  "mappings[1]: the mapping at 0x2000 overlaps another" },
+		{ "{'mappings':[{'address':8192},{'address':4096,'size':8192}]}",
+		  "mappings[0]: the mapping at 0x2000 overlaps another" },
 		{ "{'fault':{'signal':'11'}}",
 		  "fault: signal: '11' is not a name such as SIGSEGV" },
 		{ "{'warnings':[1]}", "warnings[0]: must be a string" },
