@@ -161,13 +161,13 @@ static bool is_running_low(const struct fm_queue *queue)
 	       may_hold(queue, queue->bytes);
 }
 
-/* A queue that is held back has claimed jobs, its first among them, and left-overs always run. So
- * it has a result coming, and taking that brings us here again. */
+/* A queue's first job always runs, and so do the left-overs that it may be behind. So a queue that
+ * is held back has a result coming, and taking that brings us here again. */
 static void update_readiness(struct fm_queue *queue)
 {
-	queue->share.ready =
-		queue->waiting && (queue->first_waiting->left_over ||
-				   may_hold(queue, queue->bytes - queue->waiting_bytes));
+	const struct fm_job *next = queue->first_waiting;
+	queue->share.ready = next && (next == queue->first || next->left_over ||
+				      may_hold(queue, queue->bytes - queue->waiting_bytes));
 }
 
 static bool has_result(const struct fm_queue *queue)

@@ -388,6 +388,26 @@ TEST(a_left_over_runs_though_its_queue_is_over_budget)
 	end(busy);
 }
 
+/* Status requests count as results from the start, though they cannot be taken before the job. */
+TEST(a_first_job_runs_though_status_requests_have_filled_its_queue)
+{
+	size_t padded_size = (size_t)40 * MEBIBYTE;
+	struct fm_queue *unread = begin(1, &padded_size), *queue = open_queue(NULL);
+	submit(unread, scripted(SCRIPT_OK, 0));
+	assert_true(is_readable(unread, PATIENCE_MS));
+	struct fm_queue *busy = open_queue(NULL);
+	block_a_worker(busy, 0);
+	submit(queue, scripted(SCRIPT_OK, 1));
+	while (fm_queue_has_room(queue))
+		submit(queue, (struct fm_snippet){ .operation = FM_REPORT_STATUS });
+	submit(queue, (struct fm_snippet){ .operation = FM_REPORT_STATUS });
+	post(&script_release);
+	expect(queue, 1);
+	fm_queue_close(busy);
+	fm_queue_close(queue);
+	end(unread);
+}
+
 TEST(a_failed_batch_keeps_what_it_had_done)
 {
 	struct fm_queue *busy = begin(1, NULL), *queue = open_batching_queue(NULL);
@@ -469,6 +489,7 @@ int main(void)
 		cmocka_unit_test(single_passes_run_in_full_batches_and_fill_the_cache),
 		cmocka_unit_test(what_a_batch_leaves_is_shared_out_and_holds_back_no_result),
 		cmocka_unit_test(a_left_over_runs_though_its_queue_is_over_budget),
+		cmocka_unit_test(a_first_job_runs_though_status_requests_have_filled_its_queue),
 		cmocka_unit_test(a_failed_batch_keeps_what_it_had_done),
 		cmocka_unit_test(clients_come_and_go_while_the_cache_evicts),
 	};
