@@ -11,6 +11,8 @@
 struct fm_share {
 	struct fm_share *next;
 	bool ready;        /* it has a snippet that may run; the caller keeps this up to date */
+	unsigned running;  /* turns in progress */
+	bool is_new;       /* it has had no turn */
 	uint64_t service;  /* the virtual time at which its next turn is due */
 	uint64_t typical;  /* how long its recent turns took */
 	uint64_t quick_at; /* when it last finished a turn as a quick queue */
@@ -21,6 +23,7 @@ struct fm_scheduler {
 	unsigned workers;
 	unsigned slow_turns; /* in progress */
 	uint64_t virtual_time;
+	uint64_t entry_time; /* the virtual time at which a new share starts, if that is later */
 	uint64_t slow_ended, slow_took; /* of the last slow turn */
 };
 
@@ -29,6 +32,7 @@ struct fm_turn {
 	uint64_t started;
 	uint64_t charged;
 	bool slow;
+	bool first; /* of its share */
 };
 
 void fm_scheduler_add(struct fm_scheduler *scheduler, struct fm_share *share);

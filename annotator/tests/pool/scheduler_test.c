@@ -11,6 +11,7 @@ struct client {
 	uint64_t cost;
 	uint64_t think_time; /* after each answer; 0 for one that always has a backlog */
 	uint64_t asks_at;
+	bool reconnects; /* after each answer */
 	uint64_t time_had, answers, longest_wait;
 };
 
@@ -24,6 +25,10 @@ static void finish_if_due(struct fm_scheduler *scheduler, struct fm_turn *turn, 
 	client->answers++;
 	if (client->think_time)
 		client->asks_at = now + client->think_time;
+	if (client->reconnects) {
+		fm_scheduler_remove(scheduler, &client->share);
+		fm_scheduler_add(scheduler, &client->share);
+	}
 	turn->share = NULL;
 }
 
@@ -118,6 +123,21 @@ TEST(a_client_that_has_gone_quiet_holds_no_worker)
 	assert_had_seconds(&clients[1], 18, 20);
 }
 
+TEST(clients_that_reconnect_for_each_snippet_starve_nobody)
+{
+	for (unsigned workers = 1; workers <= 2; workers++) {
+		struct client clients[5] = { { .cost = TICK } };
+		for (size_t i = 1; i < FM_LENGTH(clients); i++)
+			clients[i] = (struct client){ .cost = FM_SECOND / 4,
+						      .think_time = TICK,
+						      .reconnects = true };
+		simulate(workers, clients, FM_LENGTH(clients));
+		for (size_t i = 0; i < FM_LENGTH(clients); i++)
+			assert_had_seconds(&clients[i], UINT64_C(3) * workers,
+					   UINT64_C(6) * workers);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -126,6 +146,7 @@ int main(void)
 		cmocka_unit_test(a_latecomer_has_saved_up_no_credit),
 		cmocka_unit_test(slow_clients_leave_a_worker_to_one_that_waits_for_each_answer),
 		cmocka_unit_test(with_one_worker_they_take_half_the_time_each),
+		cmocka_unit_test(clients_that_reconnect_for_each_snippet_starve_nobody),
 		cmocka_unit_test(a_client_that_has_gone_quiet_holds_no_worker),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
