@@ -133,6 +133,46 @@ static void set_flags(const struct fm_uop *uop, uint64_t a, uint64_t b,
 		      (__builtin_parity(bits & 0xff) ? 0 : PARITY_FLAG);
 }
 
+static unsigned bit_length(uint64_t bits)
+{
+	return bits ? 64U - __builtin_clzll(bits) : 0;
+}
+
+static unsigned wild_bits_of(const struct fm_uop *uop, const struct fm_value *a,
+			     const struct fm_value *b, struct fm_value *result)
+{
+	enum { ALL = 64 };
+	uint64_t right = fm_low_bytes(b->bits + uop->constant, uop->size);
+	unsigned scaled = b->wild ? b->wild + (uop->kind == FM_UOP_ADDRESS ? uop->detail : 0) : 0;
+	unsigned count = right & (uop->size == 8 ? 63 : 31);
+	switch (uop->kind) {
+	case FM_UOP_MOVE:
+		return FM_MIN(b->wild, 8U * uop->detail);
+	case FM_UOP_EXTEND:
+		return b->wild < 8 * uop->detail ? b->wild : ALL;
+	case FM_UOP_ADDRESS:
+	case FM_UOP_ADD:
+	case FM_UOP_OR:
+	case FM_UOP_XOR:
+		return FM_MAX(a->wild, scaled) + (a->wild && b->wild);
+	case FM_UOP_SUBTRACT:
+		return b->wild ? ALL : a->wild;
+	case FM_UOP_AND:
+		if (b->wild || bit_length(right) > a->wild)
+			return FM_MAX(a->wild, b->wild);
+		result->bits = 0;
+		return bit_length(right);
+	case FM_UOP_MULTIPLY:
+		return b->wild ? ALL : a->wild + bit_length(right);
+	case FM_UOP_SHIFT_LEFT:
+		return b->wild ? ALL : a->wild + count;
+	case FM_UOP_SHIFT_RIGHT:
+		return b->wild ? ALL : FM_MAX(FM_MIN(a->wild, 8U * uop->size), count + 1) - count;
+	default:
+		return ALL;
+	}
+}
+
 void fm_compute(const struct fm_uop *uop, struct fm_value slots[FM_SLOT_COUNT])
 {
 	const struct fm_value *a = &slots[uop->a], *b = &slots[uop->b];
@@ -148,11 +188,16 @@ void fm_compute(const struct fm_uop *uop, struct fm_value slots[FM_SLOT_COUNT])
 		result.taint |= flags->taint;
 	if (uop->kind == FM_UOP_GUESS)
 		result.taint |= uop->detail ? FM_GUESSED | FM_ENTROPY : FM_GUESSED;
+	if (a->wild || b->wild || (uop->kind == FM_UOP_GUESS && uop->detail == FM_GUESS_RANDOM)) {
+		unsigned wild = wild_bits_of(uop, a, b, &result);
+		result.wild = (uint8_t)FM_MIN(wild, 8U * uop->size);
+	}
 	if (uop->flags)
 		set_flags(uop, a->bits, right, &result, flags);
 	if (uop->size < 4 && uop->to <= FM_R15) {
 		result.bits |= to->bits ^ fm_low_bytes(to->bits, uop->size);
 		result.taint |= to->taint;
+		result.wild = to->wild > 8 * uop->size ? to->wild : result.wild;
 	}
 	*to = result;
 }
@@ -180,9 +225,12 @@ bool fm_divide(const struct fm_uop *uop, struct fm_value slots[FM_SLOT_COUNT])
 	uint64_t remainder = fits ? (uint64_t)dividend - quotient * magnitude : 0;
 
 	fm_taint taint = high->taint | low->taint | divisor->taint;
+	uint8_t wild = high->wild || low->wild || divisor->wild ? (uint8_t)(8 * size) : 0;
+	uint8_t wild_remainder =
+		wild && !divisor->wild && !uop->detail ? (uint8_t)bit_length(magnitude) : wild;
 	slots[FM_SLOT_RESULT] =
-		(struct fm_value){ taint, negative ? -quotient : quotient, FM_NO_VARIABLE };
-	slots[FM_SLOT_LEFT] = (struct fm_value){ taint, negative_dividend ? -remainder : remainder,
-						 FM_NO_VARIABLE };
+		(struct fm_value){ taint, negative ? -quotient : quotient, FM_NO_VARIABLE, wild };
+	remainder = wild ? 0 : negative_dividend ? -remainder : remainder;
+	slots[FM_SLOT_LEFT] = (struct fm_value){ taint, remainder, FM_NO_VARIABLE, wild_remainder };
 	return fits;
 }

@@ -39,6 +39,7 @@ struct fm_value {
 	fm_taint taint;
 	uint64_t bits;
 	uint8_t lead; /* the variable of which this is an offset, as a pointer is of its base */
+	uint8_t wild; /* a clock or a random number may add anything of up to that many bits */
 };
 
 /* Unless noted: to = a OP (b + constant), at the size. */
@@ -63,7 +64,7 @@ enum fm_uop_kind {
 	FM_UOP_SWAP_BYTES,
 	FM_UOP_SET_HIGH_BYTE,
 	FM_UOP_SELECT, /* b if the condition `detail` holds, else a */
-	FM_UOP_GUESS,  /* a, though it depends on b too; on entropy if `detail` */
+	FM_UOP_GUESS,  /* a, though it depends on b too, and on what `detail` names */
 
 	FM_UOP_READ,         /* to = memory at a + constant; `detail` is its variable */
 	FM_UOP_WRITE,        /* memory at a + constant = b */
@@ -73,6 +74,8 @@ enum fm_uop_kind {
 	FM_UOP_JUMP,   /* to the micro-operation `constant` if the condition `detail` holds */
 	FM_UOP_STOP,   /* control goes where the model cannot follow */
 };
+
+enum { FM_GUESS_PLAIN, FM_GUESS_CORE, FM_GUESS_RANDOM };
 
 /* Conditions are numbered as in their encoding. */
 enum { FM_IF_ZERO = 4, FM_IF_NOT_ZERO = 5, FM_ALWAYS = 16 };

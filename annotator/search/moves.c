@@ -84,11 +84,14 @@ struct fm_response fm_solver_probe(struct fm_solver *solver, unsigned variable, 
 	static const int64_t nudges[] = { FM_PAGE_SIZE, 1 };
 	struct fm_simulation *simulation = solver->simulation;
 	const struct fm_track *track = &simulation->tracks.items[site];
+	/* A loop is cured by making its first comparison come out equal. */
+	const uint64_t *seen =
+		solver->forecast.trouble == FM_TROUBLE_ENDLESS ? &track->first : &track->last.bits;
 	uint64_t repeats = FM_MIN(repeat, LATEST_PROBE) + 1;
 	solver->is_current = false;
 	fm_simulate(simulation, solver->values, repeats, false);
 	struct fm_response response = { .value = solver->values[variable],
-					.address = track->last.bits,
+					.address = *seen,
 					.stride = track->stride };
 
 	for (size_t i = 0;
@@ -96,7 +99,7 @@ struct fm_response fm_solver_probe(struct fm_solver *solver, unsigned variable, 
 		response.nudge = nudges[i];
 		solver->values[variable] = response.value + (uint64_t)response.nudge;
 		fm_simulate(simulation, solver->values, repeats, false);
-		response.address_change = (int64_t)(track->last.bits - response.address);
+		response.address_change = (int64_t)(*seen - response.address);
 		response.stride_change =
 			(int64_t)((uint64_t)track->stride - (uint64_t)response.stride);
 	}

@@ -222,7 +222,9 @@ static bool write_down(struct fm_planner *planner, struct fm_plan *plan, struct 
 		return fm_fail_memory(error);
 	for (plan->pages.list.count = count; count--;)
 		plan->pages.list.items[count] =
-			(struct fm_page){ .address = simulation->shadow.pages[count] };
+			(struct fm_page){ .address = simulation->shadow.pages[count],
+					  .reserved = (plan->forecast.relevant & FM_ENTROPY) &&
+						      !plan->forecast.roams };
 	fm_pages_sort(&plan->pages);
 	return true;
 }

@@ -24,6 +24,12 @@ static bool run(struct search *search, struct fm_attempt *attempt)
 				  search->annotation->repetition, &plan->state, &plan->contents };
 	if (!fm_run(&supervisor->sandbox, &trial, &plan->pages, &attempt->outcome, search->error))
 		return false;
+	if (attempt->outcome.status == FM_OK && plan->forecast.roams)
+		attempt->outcome = (struct fm_outcome){
+			.status = FM_PAGE_LIMIT,
+			.reason = "an address depends on a clock or a random number, and can reach "
+				  "more pages than the limit",
+		};
 	search->annotation->varies |= attempt->outcome.status == FM_TIMEOUT;
 	return true;
 }

@@ -211,6 +211,7 @@ struct fm_value fm_shadow_read(struct fm_shadow *shadow, const struct fm_uop *uo
 		}
 		value.bits |= (cell->bits & spread_bits(part->bytes)) >> part->left << part->right;
 		value.taint |= cell->taint;
+		value.wild = (uint8_t)FM_MIN(FM_MAX(value.wild, cell->wild), 8 * uop->size);
 		value.lead = uop->size == 8 ? cell->lead : FM_NO_VARIABLE;
 	}
 	return value;
@@ -226,6 +227,7 @@ void fm_shadow_write(struct fm_shadow *shadow, const struct fm_uop *uop,
 		cell->taint = (cell->known & ~part->bytes ? cell->taint : 0) | value->taint |
 			      address->taint;
 		cell->lead = value->lead;
+		cell->wild = value->wild;
 		set_bytes(cell, part->bytes, value->bits << part->left >> part->right);
 	}
 }

@@ -15,6 +15,7 @@ struct fm_cell {
 	uint32_t generation;
 	uint8_t known; /* a bit for each byte */
 	uint8_t lead;
+	uint8_t wild;
 };
 
 /* Bytes of one aligned quadword that must start with these values. */

@@ -10,7 +10,8 @@ struct run {
 	bool heeding;
 	bool over;
 	uint32_t jumps_back;
-	struct fm_value path; /* tainted by what decided the branches so far */
+	struct fm_value compared; /* the result from which the flags were last set */
+	struct fm_value path;     /* tainted by what decided the branches so far */
 	struct fm_value slots[FM_SLOT_COUNT];
 };
 
@@ -65,10 +66,16 @@ static void check_access(struct run *run, const struct fm_uop *uop, struct fm_va
 	const struct fm_site *site = &simulation->model->sites.items[uop->site];
 	const struct fm_image *image = &simulation->shadow.image;
 	struct fm_track *track = observe(run, uop, address);
-	if (track->visits > 1 && !track->stride && track->highest && size == site->size)
+	if (track->visits > 1 && !track->stride && track->highest && size == site->size &&
+	    !address.wild)
 		return;
 
 	uint64_t first = address.bits, last = first + size - 1;
+	if (address.wild && (UINT64_MAX >> (64 - address.wild)) / FM_PAGE_SIZE <
+				    simulation->task->options->max_pages)
+		last += UINT64_MAX >> (64 - address.wild);
+	else if (address.wild)
+		run->forecast.roams = true;
 	bool in_code = fm_image_holds(image, first) || fm_image_holds(image, last);
 	if (first < simulation->null_limit || last >= simulation->user_limit || last < first ||
 	    (in_code && site->writes)) {
@@ -125,6 +132,8 @@ static size_t jump(struct run *run, const struct fm_uop *uop, size_t next)
 	struct fm_value flags = run->slots[uop->detail == FM_ALWAYS ? FM_SLOT_ZERO : FM_RFLAGS];
 	run->forecast.relevant |= flags.taint;
 	run->path.taint |= flags.taint;
+	if (uop->constant < next)
+		observe(run, uop, run->compared);
 	if (!fm_condition_holds(uop->detail, flags.bits))
 		return next;
 	if (uop->constant == FM_OUTSIDE) {
@@ -173,6 +182,11 @@ static void run_copy(struct run *run)
 			break;
 		default:
 			fm_compute(uop, slots);
+			if (uop->flags) {
+				run->compared = slots[uop->to];
+				run->compared.bits =
+					(uint64_t)fm_sign_extend(run->compared.bits, uop->size);
+			}
 		}
 	}
 }
@@ -181,14 +195,15 @@ static void start(struct run *run, const uint64_t *values, size_t cells)
 {
 	struct fm_simulation *simulation = run->simulation;
 	for (unsigned slot = 0; slot < FM_FIRST_LOAD; slot++)
-		run->slots[slot] = (struct fm_value){ FM_TAINT(slot), values[slot], (uint8_t)slot };
+		run->slots[slot] =
+			(struct fm_value){ FM_TAINT(slot), values[slot], (uint8_t)slot, 0 };
 	for (unsigned slot = FM_FIRST_LOAD; slot < FM_SLOT_LANES; slot++)
 		run->slots[slot] = (struct fm_value){ .lead = FM_NO_VARIABLE };
 	memcpy(&run->slots[FM_SLOT_LANES], simulation->lanes, sizeof simulation->lanes);
 	run->slots[FM_SLOT_DIRECTION].bits = values[FM_RFLAGS] & FM_DIRECTION_FLAG ? UINT64_MAX : 1;
 	run->forecast = (struct fm_forecast){ 0 };
 	run->over = false;
-	run->path = run->slots[FM_SLOT_ZERO];
+	run->compared = run->path = run->slots[FM_SLOT_ZERO];
 
 	const struct fm_rules *rules = &simulation->task->rules;
 	struct fm_shadow *shadow = &simulation->shadow;

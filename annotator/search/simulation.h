@@ -41,6 +41,8 @@ struct fm_forecast {
 	fm_taint relevant; /* to any site */
 	uint32_t unaligned_sites;
 	bool reads_code;
+	bool roams; /* a clock or a random number can take an access to more pages than are allowed
+		     */
 };
 
 struct fm_simulation {

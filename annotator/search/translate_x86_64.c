@@ -38,11 +38,20 @@ static void read_right(struct fm_emitter *emitter, const ZydisDecodedOperand *so
 	uop->constant = immediate ? source->imm.value.u : 0;
 }
 
+static uint8_t entropy_of(const ZydisDecodedInstruction *info)
+{
+	if (!fm_reads_entropy(info))
+		return FM_GUESS_PLAIN;
+	bool tells_core = FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_CPUID, ZYDIS_MNEMONIC_RDPID,
+				    ZYDIS_MNEMONIC_LSL, ZYDIS_MNEMONIC_SGDT);
+	return tells_core ? FM_GUESS_CORE : FM_GUESS_RANDOM;
+}
+
 static void guess(struct fm_emitter *emitter, const struct recipe *recipe)
 {
 	(void)recipe;
 	const ZydisDecodedInstruction *info = &emitter->instruction->info;
-	fm_emit(emitter, FM_UOP(GUESS, 8, RESULT, ZERO, ZERO, .detail = fm_reads_entropy(info)));
+	fm_emit(emitter, FM_UOP(GUESS, 8, RESULT, ZERO, ZERO, .detail = entropy_of(info)));
 	for (size_t i = 0; i < info->operand_count; i++) {
 		const ZydisDecodedOperand *source = fm_operand(emitter, i);
 		bool in_memory = fm_operand_is_access(emitter->instruction, source);
@@ -257,6 +266,17 @@ static void move_swapped(struct fm_emitter *emitter, const struct recipe *recipe
 		(struct fm_uop){ .kind = recipe->kind, .a = value, .b = ZERO });
 }
 
+/* The recipe's kind is the segment's slot. */
+static void move_segment_base(struct fm_emitter *emitter, const struct recipe *recipe)
+{
+	const ZydisDecodedOperand *general = fm_operand(emitter, 0);
+	if (general->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+		fm_emit_write(emitter, general, recipe->kind);
+	else
+		fm_emit(emitter, FM_UOP(MOVE, 8, recipe->kind, ZERO, fm_general_slot(general),
+					.detail = fm_operand_size(general)));
+}
+
 static void stop(struct fm_emitter *emitter, const struct recipe *recipe)
 {
 	(void)recipe;
@@ -311,6 +331,10 @@ static const struct recipe recipes[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	MNEMONIC(XADD) = { .translate = exchange, FM_UOP_ADD, FM_FLAGS_SET },
 	MNEMONIC(CMPXCHG) = { .translate = compare_and_exchange, .flags = FM_FLAGS_SET },
 	MNEMONIC(MOVBE) = { .translate = move_swapped, FM_UOP_SWAP_BYTES },
+	MNEMONIC(RDFSBASE) = { .translate = move_segment_base, FM_FS_BASE },
+	MNEMONIC(RDGSBASE) = { .translate = move_segment_base, FM_GS_BASE },
+	MNEMONIC(WRFSBASE) = { .translate = move_segment_base, FM_FS_BASE },
+	MNEMONIC(WRGSBASE) = { .translate = move_segment_base, FM_GS_BASE },
 	MNEMONIC(UD2) = { .translate = stop },
 	MNEMONIC(HLT) = { .translate = stop },
 	MNEMONIC(INT3) = { .translate = stop },

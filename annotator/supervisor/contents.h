@@ -28,8 +28,9 @@ size_t fm_contents_read_period(const struct fm_contents *contents, uint64_t page
 
 struct fm_page {
 	uint64_t address;
-	bool touched; /* by the last run */
-	bool needed;  /* by an earlier run that the state must hold for too */
+	bool touched;  /* by the last run */
+	bool reserved; /* another run may touch it, so it stays */
+	bool needed;   /* by an earlier run that the state must hold for too */
 };
 
 struct fm_pages {

@@ -64,7 +64,8 @@ static bool drop_untouched(struct fm_pages *pages)
 	size_t count = pages->list.count;
 	pages->list.count = 0;
 	for (size_t i = 0; i < count; i++)
-		if (pages->list.items[i].touched || pages->list.items[i].needed)
+		if (pages->list.items[i].touched || pages->list.items[i].needed ||
+		    pages->list.items[i].reserved)
 			pages->list.items[pages->list.count++] = pages->list.items[i];
 	return pages->list.count < count;
 }

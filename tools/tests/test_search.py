@@ -35,6 +35,7 @@ def value(record, register):
     ("movq %r8, %rax; divb %cl", 0),
     ("leaq -1(%rsi), %rcx; xorl %edx, %edx; divq %rcx", 0),
     ("rep stosq", 1),
+    ("rdfsbase %rax; movq (%rax), %rbx", 1),
     ("cmpl $77, (%rdi); je 1f; ud2; 1: nop", 1),
     ("cmpq $900, %rsi; jbe .+0x100", 0),
     ("movbeq (%rdi), %rax; movq (%rax), %rbx", 2),
@@ -84,6 +85,31 @@ def test_what_would_distort_a_timing_is_a_warning(assembly, options, kind):
     record = annotate(assembly, *options)
     assert (record["status"], warnings(record)) == ("ok", {kind})
     assert record["deterministic"] == (kind != "nondeterministic")
+
+
+@pytest.mark.parametrize("assembly, count", [
+    ("rdtsc; andl $0xff000, %eax; movq 0x100000(%rax), %rbx", 256),
+    ("rdtsc; shrl $28, %eax; shlq $12, %rax; movb 0x100000(%rax), %bl", 16),
+    ("rdtsc; movl %eax, (%rsi); movzwl (%rsi), %eax; movl 0x100000(,%rax,4), %ebx", 64),
+])
+def test_every_page_that_the_clock_can_choose_is_mapped(assembly, count):
+    record = annotate(assembly, ONE_PASS)
+    assert record["status"] == "ok"
+    assert set(range(0x100000, 0x100000 + count * 4096, 4096)) <= set(pages(record))
+    assert {each["status"] for each in records("verify", stdin=json_lines([record] * 20))} == {"ok"}
+
+
+def test_an_address_that_the_clock_moves_without_bound_is_never_ok():
+    assert annotate("rdtsc; movb (%rdi,%rdx), %al", ONE_PASS)["status"] == "page-limit"
+
+
+@pytest.mark.parametrize("assembly", [
+    "1: addl (%rdi), %eax; addq $4, %rdi; cmpq %rdx, %rdi; jne 1b",
+    "1: movq %rax, (%rdi,%rcx,8); incl %ecx; cmpl 8(%rsi), %ecx; jne 1b",
+])
+def test_a_loop_gets_an_end_that_it_reaches(assembly):
+    record = annotate(assembly, ONE_PASS)
+    assert record["status"] == "ok" and len(pages(record)) <= 2
 
 
 def test_a_clock_that_feeds_no_address_leaves_the_record_deterministic():
