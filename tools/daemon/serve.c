@@ -1,5 +1,6 @@
 /* faultmap serve: reads the flags, and gathers what the server needs. */
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -15,6 +16,7 @@ enum {
 	MOST_GRACE_SECONDS = 24 * 3600,
 	OWN_DESCRIPTORS = 16,
 	DESCRIPTORS_PER_WORKER = 12, /* for its child and its LLVM helper, and to replace them */
+	LARGE_BLOCK = 256 * 1024,
 };
 
 static bool read_flags(const struct fm_arguments *arguments, struct fm_service *service)
@@ -84,6 +86,14 @@ static bool budget_descriptors(struct fm_service *service, uint64_t workers)
 	return true;
 }
 
+/* Left alone, glibc raises this threshold whenever a large block is freed. A flooding client's
+ * buffers then land in the heap, which keeps their pages after the client has gone. */
+static void keep_large_blocks_off_the_heap(void)
+{
+	(void)mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK); /* another allocator may ignore these */
+	(void)mallopt(M_TRIM_THRESHOLD, 8 * LARGE_BLOCK);
+}
+
 static bool catch_stop_signals(int *descriptor)
 {
 	sigset_t signals;
@@ -118,6 +128,7 @@ static enum fm_exit run(const struct fm_arguments *arguments)
 	    (fm_listener_is_inherited() && !fm_listener_inherit(&listener)))
 		return FM_EXIT_TROUBLE;
 
+	keep_large_blocks_off_the_heap();
 	struct faultmap_options *options = fm_options_from_flags(arguments);
 	service.options = options;
 	service.pool = options ? fm_pool_from_flags(arguments) : NULL;

@@ -120,17 +120,18 @@ def test_soak():
         at_start = len(daemon.descriptors())
         memories = []
         for _ in range(ROUNDS):
-            answered, killed, memory = run_round(daemon, cases, generator)
+            answered, killed, under_load = run_round(daemon, cases, generator)
             wait_until(lambda: daemon.status()["clients"] == 1)
-            descriptors = len(daemon.descriptors())
-            print(f"{answered} answered, {killed} killed, {memory:.1f} MiB, {descriptors} open")
+            descriptors, at_rest = len(daemon.descriptors()), daemon.resident_mib()
+            print(f"{answered} answered, {killed} killed, {under_load:.1f} MiB under load, "
+                  f"{at_rest:.1f} MiB and {descriptors} descriptors after", flush=True)
             # Two workers, each with a child and an LLVM helper, which may have just been killed.
             assert descriptors <= at_start + 16
-            memories.append(memory)
+            assert under_load < 128
+            memories.append(at_rest)
         status = daemon.status()
         print(f"{status['done']} done in all, {status['replaced_children']} children replaced")
         assert status["counts"]["internal-error"] == 0
-        assert max(memories) < 128
-        assert ROUNDS < 10 or max(memories[5:]) < max(memories[:5]) + 8
+        assert ROUNDS < 10 or max(memories[5:]) < max(memories[:5]) + 4
         daemon.begin_stopping()
         assert daemon.wait() == 0
