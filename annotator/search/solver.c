@@ -59,7 +59,8 @@ static void propose_cures(struct fm_solver *solver, unsigned variable,
 									    FM_TROUBLE_DIVISOR) -
 									   response.address)));
 	}
-	propose(candidates, 0);
+	/* A product stays zero until each of its factors has changed. */
+	propose(candidates, forecast->trouble == FM_TROUBLE_DIVISOR);
 	candidates->aimed = candidates->count;
 	/* With room to drift downwards by large strides. */
 	if (site->size)

@@ -62,7 +62,8 @@ static bool measure_here(double *microseconds, struct fm_error *error)
 			__asm__ volatile("0: int3; jmp 0b");
 		_exit(1);
 	}
-	bool measured = sample(tracee, microseconds) || fm_fail_errno(error, "cannot trace a child");
+	bool measured =
+		sample(tracee, microseconds) || fm_fail_errno(error, "cannot trace a child");
 	if (kill(tracee, SIGKILL) || waitpid(tracee, NULL, 0) < 0)
 		return fm_fail_errno(error, "cannot end the traced child");
 	return measured;

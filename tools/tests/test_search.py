@@ -35,6 +35,7 @@ def value(record, register):
     ("movq %r8, %rax; divb %cl", 0),
     ("leaq -1(%rsi), %rcx; xorl %edx, %edx; divq %rcx", 0),
     ("rep stosq", 1),
+    ("movq %rsi, %rcx; imulq (%r8), %rcx; xorl %edx, %edx; divq %rcx", 1),
     ("rdfsbase %rax; movq (%rax), %rbx", 1),
     ("cmpl $77, (%rdi); je 1f; ud2; 1: nop", 1),
     ("cmpq $900, %rsi; jbe .+0x100", 0),
