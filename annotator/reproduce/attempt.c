@@ -228,6 +228,8 @@ bool fm_try(struct fm_stepper *stepper, struct fm_scene *scene, const struct fm_
 {
 	struct fm_rerun *run = &attempt->run;
 	run->address_provenance = guess->address_provenance;
+	attempt->invented_barrier =
+		guess->barrier.exists && guess->barrier.provenance == FM_INVENTED;
 	fm_registers_assign(&run->registers, &guess->registers);
 	if (run->registers.failed)
 		return fm_fail_memory(error);

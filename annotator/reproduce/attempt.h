@@ -9,6 +9,7 @@ struct fm_attempt {
 	struct fm_rerun run;
 	bool has_access;
 	struct fm_access access;
+	bool invented_barrier;    /* the report does not say how the page refused the access */
 	struct fm_error obstacle; /* empty when there was none */
 };
 

@@ -147,12 +147,16 @@ static void describe_hole(const struct fm_scene *scene, const struct fm_attempt 
 	if (crash->symptom.signal == SIGBUS)
 		fm_buffer_text(out, ", in a mapping with nothing behind it, as when its file is "
 				    "shorter than the mapping.");
+	else if (attempt->invented_barrier)
+		fm_buffer_text(out, ", which is taken to have no accessible page.");
 	else if (fm_rerun_page(&attempt->run, address))
 		fm_buffer_text(out, ", in a page that allows no access.");
 	else if (crash->symptom.code || crash->regions_are_complete)
 		fm_buffer_text(out, ", where nothing is mapped.");
-	else
+	else if (crash->symptom.access && !crash->symptom.page_present)
 		fm_buffer_text(out, ", where no page was present.");
+	else
+		fm_buffer_text(out, ", which refused the access.");
 
 	if (address - page >= OVERRUN_REACH || crash->symptom.signal == SIGBUS)
 		return;
@@ -190,7 +194,9 @@ static void describe_jump(struct fm_scene *scene, const struct fm_attempt *attem
 	} else if (fm_rerun_page(&attempt->run, address) || attempt->run.symptom.page_present) {
 		fm_buffer_text(out, ", in a page");
 		describe_mapping(scene, address, out);
-		fm_buffer_text(out, " that is not executable.");
+		fm_buffer_text(out, attempt->invented_barrier
+					    ? " that is taken not to be executable."
+					    : " that is not executable.");
 	} else {
 		fm_buffer_text(out, ", where there is no code.");
 	}
@@ -214,7 +220,8 @@ static void describe_place(struct fm_scene *scene, const struct fm_attempt *atte
 		break;
 	case FM_CAUSE_READ_ONLY:
 		describe_mapping(scene, address, out);
-		fm_buffer_text(out, ", which is read-only.");
+		fm_buffer_text(out, attempt->invented_barrier ? ", which is taken to be read-only."
+							      : ", which is read-only.");
 		break;
 	case FM_CAUSE_STACK_OVERFLOW:
 		describe_overflow(scene, address, out);

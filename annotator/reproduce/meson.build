@@ -1,6 +1,7 @@
 annotator_sources += files(
   'attempt.c',
   'cause.c',
+  'landing_x86_64.c',
   'operands_x86_64.c',
   'origin_x86_64.c',
   'pointers.c',

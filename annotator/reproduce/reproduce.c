@@ -18,10 +18,25 @@ void fm_reproducer_free(struct fm_reproducer *reproducer)
 	*reproducer = (struct fm_reproducer){ 0 };
 }
 
+static void tell_stray_frame(struct fm_crash *crash)
+{
+	if (!crash->stray_frame.size ||
+	    (crash->symptom.has_rip && fm_registers_find(&crash->registers, FM_RSP)) ||
+	    crash->problem.size)
+		return;
+	fm_tell(crash->symptom.has_rip ? &crash->notes : &crash->problem,
+		"gdb was showing %s, and not the frame that faulted, so those values were not "
+		"used. "
+		"Go back to \"frame 0\" of the thread that got the signal, and add the output of "
+		"\"info registers\" and \"x/8i $pc\" there.",
+		crash->stray_frame.data);
+}
+
 static bool set_scene(struct fm_reproducer *reproducer, struct fm_scene *scene,
 		      struct fm_error *error)
 {
 	struct fm_crash *crash = scene->crash;
+	tell_stray_frame(crash);
 	if (!crash->symptom.has_rip)
 		fm_crash_refuse(crash, "The report does not say where the fault was.%s",
 				crash->source == FM_SOURCE_GDB
@@ -116,6 +131,7 @@ static bool judge(struct fm_reproducer *reproducer, struct fm_scene *scene,
 	const struct fm_crash *crash = scene->crash;
 	if (crash->problem.size) {
 		judge_by_report(scene, verdict);
+		verdict->landing = fm_examine_landing(scene);
 		return true;
 	}
 	if (crash->snippet && crash->symptom.signal != SIGSEGV && crash->symptom.signal != SIGBUS)
@@ -142,6 +158,7 @@ static void conclude(const struct fm_scene *scene, struct fm_verdict *verdict,
 {
 	if (scene->crash->problem.size) {
 		fm_tell(&finding->message, "%s", scene->crash->problem.data);
+		fm_tell_landing(scene, &verdict->landing, &finding->message);
 		return;
 	}
 	fm_tell_verdict(scene, verdict, &finding->message);

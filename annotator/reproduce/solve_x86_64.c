@@ -8,7 +8,7 @@
 #define SCRATCH_START UINT64_C(0x100000000000)
 #define SCRATCH_STRIDE UINT64_C(0x1000000000)
 
-enum { ALIGNMENT_CHECK_FLAG = 1 << 18, GUARD_REACH = 64 * 1024 };
+enum { ALIGNMENT_CHECK_FLAG = 1 << 18, GUARD_REACH = 64 * 1024, IMAGE_REACH = 64 * 1024 };
 
 struct solver {
 	struct fm_scene *scene;
@@ -153,6 +153,9 @@ static void add_barrier(const struct solver *solver, struct fm_guess *guess, uin
 	} else if (page.presence == FM_PAGE_UNKNOWN) {
 		barrier.exists = true;
 		barrier.absent = !present || !fm_is_mappable(address);
+		if (!code && !solver->reported->access && kind != FM_ACCESS_EXECUTE &&
+		    fm_is_mappable(address))
+			barrier.provenance = FM_INVENTED;
 	} else if (code == SEGV_MAPERR) {
 		uint64_t rsp = fm_registers_integer(&crash->registers, FM_RSP);
 		const struct fm_crash_region *region = fm_crash_region_at(crash, address);
@@ -284,13 +287,20 @@ static void guess_refusing_page(struct solver *solver, size_t which)
 	const struct fm_access *access = &solver->accesses[which];
 	if (list_unknowns(solver, which, unknowns))
 		return;
-	static const int codes[] = { SEGV_MAPERR, SEGV_ACCERR };
+	/* Close to the code lie its file's constants, and seldom a hole. */
+	bool is_near = access->writes &&
+		       access->address - solver->reported->rip + IMAGE_REACH < 2 * IMAGE_REACH;
+	const int codes[] = { is_near ? SEGV_ACCERR : SEGV_MAPERR,
+			      is_near ? SEGV_MAPERR : SEGV_ACCERR };
 	for (size_t i = 0; i < FM_LENGTH(codes); i++) {
 		struct fm_guess *guess = add_guess(solver, FM_INFERRED);
 		add_barrier(solver, guess, access->address, fm_kind_of(access), codes[i]);
 		guess->barrier.provenance = FM_INVENTED;
 		if (!guess->barrier.exists || guess->remark)
 			drop_last_guess(solver);
+		else if (is_near && !i)
+			guess->remark = "The address is close to the code, where a file keeps its "
+					"constants.";
 	}
 }
 

@@ -21,8 +21,8 @@ void fm_verdict_free(struct fm_verdict *verdict)
 	fm_rerun_free(&verdict->attempt.run);
 }
 
-bool fm_reach_verdict(struct fm_stepper *stepper, struct fm_scene *scene,
-		      struct fm_verdict *verdict, struct fm_error *error)
+static bool try_guesses(struct fm_stepper *stepper, struct fm_scene *scene,
+			struct fm_verdict *verdict, struct fm_error *error)
 {
 	FM_CLEANUP(fm_guesses_free) struct fm_guesses guesses = { 0 };
 	if (!fm_solve(scene, &guesses))
@@ -36,8 +36,6 @@ bool fm_reach_verdict(struct fm_stepper *stepper, struct fm_scene *scene,
 		if (next.reproduced) {
 			next.cause = fm_classify(scene, &next.attempt);
 			next.remark = guess->remark;
-			next.invented_barrier =
-				guess->barrier.exists && guess->barrier.provenance == FM_INVENTED;
 		}
 		if (!i || (next.reproduced && !verdict->reproduced)) {
 			fm_verdict_free(verdict);
@@ -50,6 +48,57 @@ bool fm_reach_verdict(struct fm_stepper *stepper, struct fm_scene *scene,
 		if (verdict->reproduced && guess->is_plain)
 			break;
 	}
+	return true;
+}
+
+static bool is_jump_likelier(const struct fm_landing *landing, const struct fm_verdict *as_code)
+{
+	if (landing->sign_of_data)
+		return true;
+	/* Otherwise an instruction that its own registers bring to a memory fault is believed. */
+	return landing->fits_a_jump && (!as_code->cause || (as_code->attempt.invented_barrier &&
+							    landing->holder != FM_NO_REGISTER));
+}
+
+static void mark_invented(const struct fm_rerun *run, uint64_t address)
+{
+	struct fm_crash_page *page = fm_rerun_page(run, address);
+	if (page)
+		page->protection_provenance = FM_INVENTED;
+}
+
+/* Runs the other reading of a pc that is in doubt, and keeps the likelier. */
+static bool try_as_data(struct fm_stepper *stepper, struct fm_scene *scene,
+			const struct fm_landing *landing, struct fm_verdict *verdict,
+			struct fm_error *error)
+{
+	FM_CLEANUP(fm_verdict_free) struct fm_verdict other = { 0 };
+	scene->has_instruction = false;
+	if (!try_guesses(stepper, scene, &other, error))
+		return false;
+	other.attempt.invented_barrier = true;
+	scene->has_instruction = !other.reproduced || !is_jump_likelier(landing, verdict);
+	if (!scene->has_instruction) {
+		struct fm_verdict as_code = *verdict;
+		*verdict = other;
+		other = as_code;
+	}
+	if (verdict->reproduced && other.cause)
+		verdict->other_causes |= other.other_causes | 1U << other.cause;
+	verdict->other_causes &= ~(1U << verdict->cause);
+	mark_invented(&verdict->attempt.run, scene->crash->symptom.rip);
+	return true;
+}
+
+bool fm_reach_verdict(struct fm_stepper *stepper, struct fm_scene *scene,
+		      struct fm_verdict *verdict, struct fm_error *error)
+{
+	struct fm_landing landing = fm_examine_landing(scene);
+	if (!try_guesses(stepper, scene, verdict, error) ||
+	    (landing.is_in_doubt && scene->has_instruction &&
+	     !try_as_data(stepper, scene, &landing, verdict, error)))
+		return false;
+	verdict->landing = landing;
 	return true;
 }
 
@@ -77,6 +126,9 @@ static void tell_mismatch(const struct fm_scene *scene, const struct fm_attempt 
 		fm_tell(message,
 			"Another thread may have changed the code or the mappings before the "
 			"core was written, or a signal handler ran in between.");
+	else if (crash->source == FM_SOURCE_GDB && !crash->symptom.code)
+		fm_tell(message, "The registers may be those of another frame or thread than the "
+				 "one that faulted, or the signal may have been sent.");
 	else if (crash->source != FM_SOURCE_RECORD)
 		fm_tell(message, "The bytes may not be those that ran, or the hardware erred.");
 }
@@ -94,13 +146,43 @@ static void tell_other_causes(unsigned causes, struct fm_buffer *message)
 	fm_buffer_text(message, ".");
 }
 
-static void tell_what_would_help(const struct fm_crash *crash, struct fm_buffer *message)
+static bool lacks_registers(const struct fm_rerun *run)
 {
-	if (crash->source == FM_SOURCE_GDB)
-		fm_tell(message,
-			"The output of \"info registers\", \"p $_siginfo\" and \"info proc "
-			"mappings\" would tell more.");
-	else if (crash->from_gcore)
+	for (size_t i = 0; i < run->registers.all.count; i++)
+		if (run->registers.all.items[i].provenance == FM_INVENTED)
+			return true;
+	return false;
+}
+
+/* False when the session already has all that gdb can show. */
+static bool ask_for_commands(const struct fm_crash *crash, const struct fm_rerun *run,
+			     struct fm_buffer *message)
+{
+	const char *commands[3];
+	size_t count = 0;
+	if (lacks_registers(run))
+		commands[count++] = fm_registers_find(&crash->registers, FM_RFLAGS)
+					    ? "info all-registers"
+					    : "info registers";
+	if (!crash->symptom.code)
+		commands[count++] = "p $_siginfo";
+	if (!crash->regions_are_complete)
+		commands[count++] = "info proc mappings";
+	if (!count)
+		return false;
+	fm_buffer_printf(message, " The output of \"%s\"", commands[0]);
+	for (size_t i = 1; i < count; i++)
+		fm_buffer_printf(message, "%s \"%s\"", i + 1 < count ? "," : " and", commands[i]);
+	fm_buffer_text(message, " would tell more.");
+	return true;
+}
+
+static void tell_what_would_help(const struct fm_crash *crash, const struct fm_rerun *run,
+				 struct fm_buffer *message)
+{
+	if (crash->source == FM_SOURCE_GDB && ask_for_commands(crash, run, message))
+		return;
+	if (crash->from_gcore)
 		fm_tell(message, "A core from the kernel would tell more.");
 	else if (crash->source != FM_SOURCE_CORE && crash->source != FM_SOURCE_RECORD)
 		fm_tell(message, "A core file would tell more.");
@@ -112,8 +194,9 @@ void fm_tell_verdict(const struct fm_scene *scene, const struct fm_verdict *verd
 	const struct fm_rerun *run = &verdict->attempt.run;
 	if (!verdict->reproduced) {
 		tell_mismatch(scene, &verdict->attempt, message);
+		fm_tell_landing(scene, &verdict->landing, message);
 		if (!*verdict->attempt.obstacle.message)
-			tell_what_would_help(scene->crash, message);
+			tell_what_would_help(scene->crash, run, message);
 		return;
 	}
 	fm_tell(message, "%s",
@@ -125,12 +208,13 @@ void fm_tell_verdict(const struct fm_scene *scene, const struct fm_verdict *verd
 				 "its operands has a value that it refuses.");
 	if (verdict->remark)
 		fm_tell(message, "%s", verdict->remark);
-	if (verdict->invented_barrier)
+	if (verdict->attempt.invented_barrier && verdict->cause != FM_CAUSE_BAD_JUMP)
 		fm_tell(message, "The report does not say what was at that address, so the run "
 				 "took the page to be one that refuses the access.");
 	if (verdict->other_causes)
 		tell_other_causes(verdict->other_causes, message);
-	if (verdict->other_causes || verdict->invented_barrier ||
+	fm_tell_landing(scene, &verdict->landing, message);
+	if (verdict->other_causes || verdict->attempt.invented_barrier ||
 	    run->address_provenance == FM_INVENTED)
-		tell_what_would_help(scene->crash, message);
+		tell_what_would_help(scene->crash, run, message);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "annotator/reproduce/attempt.h"
+#include "annotator/reproduce/landing.h"
 
 /* The chosen attempt is the likeliest that gave the report's fault, or else the first. */
 struct fm_verdict {
@@ -9,11 +10,12 @@ struct fm_verdict {
 	bool reproduced;
 	enum fm_cause cause;
 	unsigned other_causes;
-	bool invented_barrier; /* the report does not say how the page refused the access */
-	const char *remark;    /* may be NULL */
+	struct fm_landing landing;
+	const char *remark; /* may be NULL */
 };
 
-/* Into a zeroed verdict. False when the sandbox fails. */
+/* Into a zeroed verdict. Takes the instruction from the scene if it is judged to be data. False
+ * when the sandbox fails. */
 bool fm_reach_verdict(struct fm_stepper *stepper, struct fm_scene *scene,
 		      struct fm_verdict *verdict, struct fm_error *error);
 void fm_verdict_free(struct fm_verdict *verdict);

@@ -27,6 +27,9 @@ enum {
 	FM_PAGE_FAULT_SHADOW_STACK = 1 << 6,
 };
 
+/* Set in the rflags that a fault saves, and clear in those of a system call. */
+enum { FM_RESUME_FLAG = 1 << 16 };
+
 /* A fault as a report tells it or a run gives it. What a report leaves out is zero. */
 struct fm_symptom {
 	uint64_t rip;
@@ -104,7 +107,9 @@ struct fm_crash {
 	struct fm_symptom symptom;
 	bool refused_by_key; /* or by the shadow stack: no mapping explains the fault */
 	struct fm_buffer symbol;
+	bool rip_is_code; /* a debugger showed that it lies in a function, or was fetched */
 	struct fm_register_set registers;
+	struct fm_buffer stray_frame; /* whose registers a debugger showed, if not the fault's */
 
 	FM_ARRAY(struct fm_crash_region) regions; /* in order of address, none overlapping */
 	bool regions_are_complete;                /* so an address in none of them was unmapped */

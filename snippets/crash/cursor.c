@@ -22,6 +22,15 @@ bool fm_take_text(const char **cursor, const char *literal)
 	return true;
 }
 
+bool fm_take_word(const char **cursor, const char *word)
+{
+	const char *text = *cursor;
+	if (!fm_take_text(&text, word) || isalnum((unsigned char)*text))
+		return false;
+	*cursor = text;
+	return true;
+}
+
 bool fm_take_through(const char **cursor, const char *literal)
 {
 	const char *found = strstr(*cursor, literal);

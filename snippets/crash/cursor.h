@@ -9,6 +9,8 @@
 const char *fm_skip_blanks(const char *text);
 
 bool fm_take_text(const char **cursor, const char *literal);
+/* The same, unless a letter or a digit follows. */
+bool fm_take_word(const char **cursor, const char *word);
 /* Moves past the first place at which the literal stands. */
 bool fm_take_through(const char **cursor, const char *literal);
 

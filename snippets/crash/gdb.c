@@ -38,16 +38,18 @@ static bool read_signal(struct fm_gdb_reader *reader, struct fm_report_line line
 		return false;
 	/* "continue" after a fault tells of the same one again. */
 	if (reader->active && strstr(line.text, "terminated") &&
-	    list->all.items[reader->crash].symptom.signal == signal && !reader->other_frame)
+	    list->all.items[reader->crash].symptom.signal == signal &&
+	    reader->frames.place == FM_GDB_AT_FAULT)
 		return true;
 	if (signal == SIGINT || signal == SIGTRAP || signal == SIGPIPE || signal == SIGSTOP) {
-		reader->other_frame = true; /* a stop, and no crash */
+		reader->frames.place = FM_GDB_AT_STOP; /* and no crash */
 		return true;
 	}
 	struct fm_crash *crash = begin(reader, line.number, list);
 	if (!crash)
 		return true;
 	fm_crash_set_signal_number(crash, signal);
+	reader->frames.awaits_stop = true;
 	text = line.text;
 	if (fm_take_text(&text, "Thread") && fm_take_through(&text, "\""))
 		fm_buffer_append(&crash->process, text, strcspn(text, "\""));
@@ -83,6 +85,18 @@ static void read_vector(const char *text, enum fm_register id, size_t size, stru
 	fm_registers_put(&crash->registers, id, bytes, size, FM_RECORDED);
 }
 
+/* rip follows the general registers, and may be the first to show that they are a caller's. */
+static void read_rip(struct fm_gdb_reader *reader, uint64_t rip, struct fm_crash *crash)
+{
+	bool seemed_at_fault = reader->frames.place == FM_GDB_AT_FAULT;
+	if (fm_gdb_frames_accept_pc(&reader->frames, rip, crash)) {
+		crash->symptom.rip = rip;
+		crash->symptom.has_rip = reader->has_own_rip = true;
+	} else if (seemed_at_fault && !reader->has_own_rip) {
+		crash->registers.all.count = 0;
+	}
+}
+
 /* False when the line shows no register. The first value holds, being nearest to the fault. */
 static bool read_register(struct fm_gdb_reader *reader, struct fm_report_line line,
 			  struct fm_crash_list *list)
@@ -103,18 +117,19 @@ static bool read_register(struct fm_gdb_reader *reader, struct fm_report_line li
 
 	struct fm_crash *crash =
 		reader->active ? &list->all.items[reader->crash] : begin(reader, line.number, list);
-	if (!crash || reader->other_frame || fm_registers_find(&crash->registers, id))
+	if (!crash)
 		return true;
 	if (is_32_bit)
 		fm_crash_refuse_32_bit(crash);
-	if (is_vector) {
+	if (is_rip)
+		read_rip(reader, value, crash);
+	if (is_rip || reader->frames.place != FM_GDB_AT_FAULT ||
+	    fm_registers_find(&crash->registers, id))
+		return true;
+	if (is_vector)
 		read_vector(text, id, size, crash);
-	} else if (!is_rip) {
+	else
 		fm_registers_put_integer(&crash->registers, id, value, FM_RECORDED);
-	} else if (!crash->symptom.has_rip) {
-		crash->symptom.rip = value;
-		crash->symptom.has_rip = true;
-	}
 	return true;
 }
 
@@ -128,7 +143,7 @@ static void add_instruction(struct fm_crash *crash, uint64_t address, const char
 }
 
 /* "=> 0x1234 <f+4>:	48 8b 40 30	mov 0x30(%rax),%rax", with bytes, text or both. */
-static void read_memory(const char *text, bool may_set_rip, struct fm_crash *crash)
+static void read_memory(struct fm_gdb_reader *reader, const char *text, struct fm_crash *crash)
 {
 	uint64_t address;
 	bool marked = fm_take_text(&text, "=>");
@@ -137,7 +152,8 @@ static void read_memory(const char *text, bool may_set_rip, struct fm_crash *cra
 	const char *symbol = fm_take_text(&text, "<") ? text : NULL;
 	if (!(symbol ? fm_take_through(&text, ">:") : fm_take_text(&text, ":")))
 		return;
-	if (marked && may_set_rip && !crash->symptom.has_rip) {
+	if (marked && fm_gdb_frames_accept_pc(&reader->frames, address, crash)) {
+		crash->rip_is_code |= reader->in_function;
 		crash->symptom.rip = address;
 		crash->symptom.has_rip = true;
 	}
@@ -198,29 +214,16 @@ static void read_siginfo(struct fm_gdb_reader *reader, const char *line, struct 
 	} else if (address) { /* with no code, zero may also be a general-protection fault */
 		symptom->address = address;
 		symptom->has_address = true;
+	} else {
+		crash->rip_is_code = true; /* a failed fetch would have given its address */
 	}
-}
-
-static bool take_word(const char **cursor, const char *word)
-{
-	const char *text = *cursor;
-	if (!fm_take_text(&text, word) || isalnum((unsigned char)*text))
-		return false;
-	*cursor = text;
-	return true;
 }
 
 static void read_command(struct fm_gdb_reader *reader, const char *text)
 {
-	uint64_t number;
 	reader->awaits_address = strstr(text, "si_addr");
-	if (take_word(&text, "up") ||
-	    (take_word(&text, "thread") && fm_take_decimal(&text, &number)))
-		reader->other_frame = true;
-	else if ((take_word(&text, "frame") || take_word(&text, "f")) &&
-		 fm_take_decimal(&text, &number))
-		reader->other_frame = number;
-	else if (take_word(&text, "run") || take_word(&text, "r") || take_word(&text, "quit"))
+	fm_gdb_frames_read_command(&reader->frames, text);
+	if (fm_take_word(&text, "run") || fm_take_word(&text, "r") || fm_take_word(&text, "quit"))
 		*reader = (struct fm_gdb_reader){ 0 };
 }
 
@@ -240,7 +243,10 @@ void fm_gdb_read_line(struct fm_gdb_reader *reader, struct fm_report_line line,
 	if (!reader->active)
 		return;
 	struct fm_crash *crash = &list->all.items[reader->crash];
+	fm_gdb_frames_read_line(&reader->frames, line.text, crash);
+	if (strstr(line.text, " of assembler "))
+		reader->in_function = strstr(line.text, "code for function");
 	if (!read_mapping(line.text, crash))
-		read_memory(line.text, !reader->other_frame, crash);
+		read_memory(reader, line.text, crash);
 	read_siginfo(reader, line.text, crash);
 }

@@ -6,6 +6,7 @@ snippets_sources += files(
   'failure.c',
   'finding.c',
   'gdb.c',
+  'gdb_frames.c',
   'hotspot.c',
   'kernel_line.c',
   'kernel_log.c',

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "snippets/crash/gdb_frames.h"
 #include "snippets/crash/kernel_line.h"
 
 /* Without its line end, its colours, and the marks with which mail quotes it. */
@@ -41,7 +42,9 @@ struct fm_gdb_reader {
 	bool active;
 	size_t crash;
 	bool awaits_address; /* the last command printed si_addr alone */
-	bool other_frame;    /* registers would now be those of a caller or another thread */
+	bool in_function;    /* within the output of "disassemble" for one */
+	bool has_own_rip;    /* the registers so far came with the rip of the fault */
+	struct fm_gdb_frames frames;
 	int code;
 	bool has_code;
 };

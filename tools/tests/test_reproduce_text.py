@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from crashing import assert_dies_alike, build, debug, reproduce
+from crashing import assert_dies_alike, build, debug, gdb, reproduce
 from harness import ROOT, annotate, public_data, records, run
 
 IP, SP, PAGE = 0x55d9ce037284, 0x7ffc7cde3fb8, 0x7f0155658000
@@ -167,6 +167,79 @@ def test_a_gdb_session(program, way, cause):
         assert record["reproduced"], record["message"]
         assert cause in [record["cause"], *record.get("other_causes", [])]
     assert reproduce(stdin=truth.text)["cause"] == cause
+
+
+def causes_of(record):
+    return [record["cause"], *record.get("other_causes", [])]
+
+
+@pytest.mark.parametrize("way, cause, hint", [
+    ("array-call", "null-access", "would decide it"),
+    ("heap-call", "bad-jump", "the bytes there are zeros"),
+    ("data-call", "bad-jump", "holds that address"),
+])
+def test_gdb_shows_a_jump_into_data_as_code(program, way, cause, hint, tmp_path):
+    truth, source = debug(program, way), tmp_path / "again.c"
+    paste = truth.until("{si_signo")
+    record = reproduce("--emit-c", source, stdin=paste)
+    assert (record["reproduced"], record["cause"]) == (True, cause), record["message"]
+    assert "bad-jump" in causes_of(record)
+    assert hint in record["message"] and "does not say that" in record["message"]
+    assert record["mappings"][-1]["protection_provenance"] == "invented"
+    if cause == "bad-jump":
+        assert_dies_alike(source, signal.SIGSEGV, truth.ip, truth.si_addr)
+
+    for decided in (truth.until("Mapped address"), paste + truth.text.split("Mapped address")[1]):
+        record = reproduce(stdin=decided)
+        assert causes_of(record) == ["bad-jump"] and "does not say" not in record["message"]
+    assert way != "array-call" or causes_of(
+        reproduce("--binary", program, stdin=paste)) == ["bad-jump"]
+
+
+def test_a_source_line_shows_that_the_pc_is_code(null_session):
+    paste = null_session.until("{si_signo")
+    assert causes_of(reproduce(stdin=paste)) == ["null-access"]
+    bare = re.sub(r"next_value \(.*", "next_value ()", paste)
+    assert causes_of(reproduce(stdin=bare)) == ["null-access", "bad-jump"]
+
+
+def test_a_signal_that_was_sent_is_not_taken_for_a_jump():
+    record = reproduce(stdin="Program received signal SIGSEGV, Segmentation fault.\n"
+                             "rcx 0x401002\nrip 0x401002\neflags 0x246\n=> 0x401002:\tnop\n")
+    assert not record["reproduced"] and "may have been sent" in record["message"]
+
+
+@pytest.mark.parametrize("way, causes", [
+    ("read-only", ["read-only", "unmapped"]), ("unmapped", ["unmapped"]),
+])
+def test_a_page_that_gdb_does_not_describe_is_not_stated_as_fact(program, way, causes):
+    truth = debug(program, way)
+    paste = truth.until("{si_signo")
+    assert causes_of(reproduce(stdin=paste)) == causes
+    for text in (paste, paste + f"si_addr = {truth.si_addr:#x}\n"):
+        message = reproduce(stdin=text)["message"]
+        assert "is taken to" in message and "no page was present" not in message
+        assert 'of "p $_siginfo" and "info proc mappings" would' in message
+
+
+@pytest.mark.parametrize("moves", [["up"], ["bt", "frame 1"], ["frame 0", "up"]])
+@pytest.mark.parametrize("prompts", [False, True])
+def test_the_registers_of_a_caller_are_named_and_not_used(program, moves, prompts):
+    look = ["info registers", "x/i $pc"]
+    commands = [*moves, *look, r"echo back\n", "down", *look]
+    if prompts:
+        commands = [each for one in commands for each in (rf"echo (gdb) {one}\n", one)]
+    text = gdb(program, "run null-access", *commands)
+    record = reproduce(stdin=text[:text.index("back")])
+    assert (record["reproduced"], record["registers"]) == (False, {})
+    assert "frame #1 (null_access)" in record["message"] and "hardware" not in record["message"]
+    record = reproduce(stdin=text)
+    assert record["cause"] == "null-access" and "frame" not in record["message"]
+
+
+def test_a_backtrace_selects_no_frame(program):
+    text = gdb(program, "run null-access", "bt", "info registers", "x/i $pc")
+    assert reproduce(stdin=text)["cause"] == "null-access"
 
 
 def test_registers_and_one_instruction_are_enough(null_session):

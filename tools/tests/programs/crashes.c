@@ -102,6 +102,22 @@ static long data_call(void)
 	return call((long (*)(void))last_page());
 }
 
+/* movq (%rdi), %rax; ret */
+static unsigned char array[] = { 0x48, 0x8b, 0x07, 0xc3 };
+
+APART static long array_call(void)
+{
+	__asm__ volatile("xorl %%edi, %%edi; call array" : : "m"(array) : "rdi", "memory");
+	return 0;
+}
+
+static long heap_call(void)
+{
+	static void *block;
+	block = calloc(1, 16);
+	return call((long (*)(void))block);
+}
+
 APART static long smashed_return(void)
 {
 	__asm__ volatile("pushq %0; ret" : : "r"(0x4141414141414141));
@@ -223,6 +239,8 @@ static const struct way {
 	{ "stack-overflow", stack_overflow },
 	{ "null-call", null_call },
 	{ "data-call", data_call },
+	{ "array-call", array_call },
+	{ "heap-call", heap_call },
 	{ "smashed-return", smashed_return },
 	{ "bad-stack-pointer", bad_stack_pointer },
 	{ "unmapped", unmapped },
