@@ -8,6 +8,7 @@
 #include "annotator/reproduce/replay.h"
 #include "annotator/reproduce/shown.h"
 #include "annotator/reproduce/verdict.h"
+#include "snippets/crash/handler.h"
 
 void fm_reproducer_free(struct fm_reproducer *reproducer)
 {
@@ -42,6 +43,7 @@ static bool set_scene(struct fm_reproducer *reproducer, struct fm_scene *scene,
 				crash->source == FM_SOURCE_GDB
 					? " Add the output of \"info registers\" and \"x/8i $pc\"."
 					: "");
+	fm_recover_handled_fault(crash, &reproducer->files);
 	fm_modules_open(&scene->modules, crash, &reproducer->files);
 	if (!crash->problem.size && !fm_assemble_shown(scene, reproducer->llvm, error))
 		return false;

@@ -148,7 +148,7 @@ static void add_barrier(const struct solver *solver, struct fm_guess *guess, uin
 				      .protection = protection_against(kind),
 				      .provenance = FM_INFERRED };
 	if (page.presence == FM_PAGE_ABSENT) {
-		barrier.exists = crash->from_gcore && present;
+		barrier.exists = crash->from_gcore && present && fm_is_mappable(address);
 		barrier.protection = PROT_NONE;
 	} else if (page.presence == FM_PAGE_UNKNOWN) {
 		barrier.exists = true;

@@ -124,6 +124,8 @@ void fm_binary_close(struct fm_binary *binary)
 	if (!binary)
 		return;
 	dwfl_end(binary->symbols);
+	if (binary->frames)
+		dwarf_cfi_end(binary->frames);
 	fm_elf_end(&binary->elf);
 	fm_close(&binary->descriptor);
 	free(binary->segments.items);

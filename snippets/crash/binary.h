@@ -19,6 +19,7 @@ struct fm_binary {
 	GElf_Phdr relro;              /* zero when there is none */
 	Dwfl *symbols;                /* opened on first use */
 	Dwfl_Module *module;
+	Dwarf_CFI *frames; /* opened on first use */
 };
 
 /* Fails, with the path, unless it is an x86-64 program or library that holds its code. */

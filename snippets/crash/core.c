@@ -90,6 +90,7 @@ static void read_signal(const struct notes *notes, int current, struct fm_crash 
 	siginfo_t info;
 	bool has_info = copy_note(notes->siginfo, &info, sizeof info);
 	int signal = has_info ? info.si_signo : current;
+	bool was_refused = crash->problem.size;
 	if (!signal || signal == SIGSTOP || (crash->from_gcore && signal == SIGTRAP))
 		fm_crash_refuse(crash, "The core is of a process that had not crashed. Let gdb run "
 				       "it to the fault before gcore.");
@@ -97,6 +98,7 @@ static void read_signal(const struct notes *notes, int current, struct fm_crash 
 		fm_crash_set_signal(crash, signal, info.si_code, (uintptr_t)info.si_addr);
 	else
 		fm_crash_set_signal_number(crash, signal);
+	crash->shows_no_fault = !was_refused && crash->problem.size && !crash->refused_by_key;
 }
 
 /* gcore has no segment for a mapping that it takes to be the same as its file. */
@@ -152,6 +154,9 @@ static void read_notes(const struct notes *notes, struct fm_crash *crash)
 	}
 	read_registers(&status, crash);
 	read_signal(notes, status.pr_cursig, crash);
+	crash->blocked_signals = status.pr_sighold;
+	if (notes->layout.size)
+		fm_buffer_append(&crash->xsave_layout, notes->layout.bytes, notes->layout.size);
 	fm_xsave_read(notes->xsave.size ? notes->xsave : notes->fxsave, notes->layout,
 		      &crash->registers);
 }

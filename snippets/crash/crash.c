@@ -87,6 +87,7 @@ void fm_crash_free(struct fm_crash *crash)
 	fm_buffer_free(&crash->process);
 	fm_buffer_free(&crash->symbol);
 	fm_buffer_free(&crash->stray_frame);
+	fm_buffer_free(&crash->xsave_layout);
 	fm_buffer_free(&crash->problem);
 	fm_buffer_free(&crash->notes);
 	*crash = (struct fm_crash){ 0 };
@@ -95,8 +96,8 @@ void fm_crash_free(struct fm_crash *crash)
 bool fm_crash_is_whole(const struct fm_crash *crash)
 {
 	return !(crash->failed || crash->registers.failed || crash->process.failed ||
-		 crash->symbol.failed || crash->stray_frame.failed || crash->problem.failed ||
-		 crash->notes.failed);
+		 crash->symbol.failed || crash->stray_frame.failed || crash->xsave_layout.failed ||
+		 crash->problem.failed || crash->notes.failed);
 }
 
 struct fm_crash *fm_crash_list_add(struct fm_crash_list *list, enum fm_crash_source source,

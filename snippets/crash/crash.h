@@ -118,9 +118,12 @@ struct fm_crash {
 	uint64_t boundary; /* where an instruction before the fault is known to start, or 0 */
 	struct fm_failed_snippet *snippet;
 
-	int core;           /* a descriptor that the report owns */
-	uint64_t core_size; /* 0 when there is no core */
-	bool from_gcore;    /* which shows an inaccessible page as readable, or not at all */
+	int core;            /* a descriptor that the report owns */
+	uint64_t core_size;  /* 0 when there is no core */
+	bool from_gcore;     /* which shows an inaccessible page as readable, or not at all */
+	bool shows_no_fault; /* the problem is the core's signal, which a handler may have caused */
+	uint64_t blocked_signals;
+	struct fm_buffer xsave_layout;
 
 	struct fm_buffer problem; /* sentences: why there is nothing to run */
 	struct fm_buffer notes;   /* sentences: what the reader of the result should know */

@@ -1,5 +1,7 @@
 #include "snippets/crash/xsave_x86_64.h"
 
+#include <signal.h>
+
 enum component { SSE = 1, YMM_HIGH, MASKS = 5, ZMM_HIGH, ZMM_UPPER_16, COMPONENT_COUNT };
 
 enum {
@@ -89,4 +91,16 @@ void fm_xsave_read(struct fm_byte_span image, struct fm_byte_span layout,
 	const uint8_t *masks = find_component(image, layout, MASKS);
 	for (unsigned i = 0; masks && i < 8; i++)
 		fm_registers_put(registers, FM_K0 + i, masks + 8 * i, 8, FM_RECORDED);
+}
+
+struct fm_byte_span fm_xsave_from_signal_frame(uint8_t *bytes, size_t size)
+{
+	struct _fpx_sw_bytes software;
+	if (size < LEGACY_SIZE)
+		return (struct fm_byte_span){ 0 };
+	memcpy(&software, bytes + ENABLED_OFFSET, sizeof software);
+	if (software.magic1 != FP_XSTATE_MAGIC1)
+		return (struct fm_byte_span){ bytes, LEGACY_SIZE };
+	memcpy(bytes + ENABLED_OFFSET, &software.xstate_bv, sizeof software.xstate_bv);
+	return (struct fm_byte_span){ bytes, FM_MIN(size, software.xstate_size) };
 }

@@ -12,3 +12,6 @@ struct fm_byte_span {
  * Each vector register gets the narrowest size that holds its value. */
 void fm_xsave_read(struct fm_byte_span image, struct fm_byte_span layout,
 		   struct fm_register_set *registers);
+
+/* Rewrites the image in a signal frame into a core's form, and trims it to its size. */
+struct fm_byte_span fm_xsave_from_signal_frame(uint8_t *bytes, size_t size);

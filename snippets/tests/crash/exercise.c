@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "snippets/crash/finding.h"
+#include "snippets/crash/handler.h"
 #include "snippets/tests/fuzz.h"
 
 enum { MOST_CRASHES = 8 };
@@ -21,6 +22,7 @@ static void read_remains(struct fm_crash *crash, struct fm_finding *finding)
 {
 	/* Nothing is under this root, so no path from a report is opened. */
 	const struct fm_files files = { .sysroot = (char[]){ "/dev/null/" } };
+	fm_recover_handled_fault(crash, &files);
 	FM_CLEANUP(fm_modules_close) struct fm_modules modules;
 	fm_modules_open(&modules, crash, &files);
 	uint8_t bytes[64];

@@ -1,2 +1,2 @@
 # The tests build these with cc and flags of their own. Here they meet the warnings and the linter.
-static_library('crash_programs', 'crashes.c', 'witness.c')
+static_library('crash_programs', 'crashes.c', 'handlers.c', 'witness.c')
