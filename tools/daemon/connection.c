@@ -24,6 +24,9 @@ enum {
 	REST_PER_SNAPSHOT = 4,
 };
 
+/* Requests are parsed in the loop that serves everyone, and a short one can be costly. */
+#define PARSING_PER_TURN FM_MILLISECOND
+
 struct fm_connection {
 	struct fm_service *service;
 	int socket;
@@ -185,7 +188,10 @@ static bool begin(struct fm_connection *connection, const struct fm_request_line
 
 static void submit_requests(struct fm_connection *connection)
 {
+	uint64_t end = fm_now() + PARSING_PER_TURN;
 	for (int step = 0; step < STEPS_PER_TURN && can_submit(connection); step++) {
+		if (step && fm_now() > end)
+			return;
 		struct fm_request_line line = fm_requests_next(&connection->requests);
 		if (!is_blank(&line) && !(connection->stream ? submit : begin)(connection, &line))
 			return;
