@@ -66,11 +66,11 @@ void fm_answer_status(struct fm_buffer *out, const struct fm_service *service,
 		      const struct faultmap_snapshot *snapshot)
 {
 	/* clang-format off */
-	json_t *status = json_pack("{si ss sI so? sI so sI sI sI sI sI}",
+	json_t *status = json_pack("{si ss so* so* sI so sI sI sI sI sI}",
 		"schema", SCHEMA,
 		"op", "status",
-		"index", (json_int_t)faultmap_result_index(request),
-		"id", json_string(faultmap_result_id(request)),
+		"index", request ? json_integer((json_int_t)faultmap_result_index(request)) : NULL,
+		"id", request ? json_string(faultmap_result_id(request)) : NULL,
 		"done", counter(snapshot, FAULTMAP_COUNT_DONE),
 		"counts", counts_by_status(snapshot),
 		"queue_depth", counter(snapshot, FAULTMAP_COUNT_QUEUED),

@@ -5,6 +5,7 @@
 #include "tools/daemon/service.h"
 
 void fm_answer_hello(struct fm_buffer *out, const struct fm_service *service);
+/* With no request, it has no index or id. */
 void fm_answer_status(struct fm_buffer *out, const struct fm_service *service,
 		      const struct faultmap_result *request,
 		      const struct faultmap_snapshot *snapshot);

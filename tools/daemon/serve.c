@@ -94,11 +94,16 @@ static void keep_large_blocks_off_the_heap(void)
 	(void)mallopt(M_TRIM_THRESHOLD, 8 * LARGE_BLOCK);
 }
 
-static bool catch_stop_signals(int *descriptor)
+static bool catch_signals(int *descriptor)
 {
+	/* A blocked signal arrives even if it is ignored, which would defeat nohup. */
+	struct sigaction hangup;
 	sigset_t signals;
-	if (sigemptyset(&signals) < 0 || sigaddset(&signals, SIGTERM) < 0 ||
-	    sigaddset(&signals, SIGINT) < 0 || sigprocmask(SIG_BLOCK, &signals, NULL) < 0)
+	if (sigaction(SIGHUP, NULL, &hangup) < 0 || sigemptyset(&signals) < 0 ||
+	    sigaddset(&signals, SIGTERM) < 0 || sigaddset(&signals, SIGINT) < 0 ||
+	    sigaddset(&signals, SIGUSR1) < 0 ||
+	    (hangup.sa_handler != SIG_IGN && sigaddset(&signals, SIGHUP) < 0) ||
+	    sigprocmask(SIG_BLOCK, &signals, NULL) < 0)
 		return fm_complain_errno("cannot block signals");
 	*descriptor = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 	return *descriptor >= 0 || fm_complain_errno("cannot catch signals");
@@ -109,7 +114,7 @@ static bool serve(struct fm_service *service, struct fm_listener *listener, cons
 	FM_AUTO_CLOSE int signals = -1;
 	uint64_t workers;
 	if (!count_workers(service->pool, &workers) || !budget_descriptors(service, workers) ||
-	    !try_a_snippet() || !catch_stop_signals(&signals))
+	    !try_a_snippet() || !catch_signals(&signals))
 		return false;
 	bool inherited = listener->descriptor >= 0;
 	if (!inherited && !fm_listener_create(listener, path, service->group))

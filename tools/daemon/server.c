@@ -1,8 +1,10 @@
 #include "tools/daemon/server.h"
 
+#include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
+#include "tools/daemon/answer.h"
 #include "tools/daemon/connection.h"
 
 enum { WATCH_SIGNALS, WATCH_LISTENER, OWN_WATCHES };
@@ -72,14 +74,34 @@ static void begin_stopping(struct server *server)
 	fm_say(0, "stopping once the accepted work is done");
 }
 
+static void log_status(const struct fm_service *service)
+{
+	struct faultmap_error error;
+	struct faultmap_snapshot *snapshot = faultmap_snapshot_create(service->pool, &error);
+	if (!snapshot) {
+		fm_say(0, "%s", error.message);
+		return;
+	}
+	FM_AUTO_BUFFER struct fm_buffer line = { 0 };
+	fm_answer_status(&line, service, NULL, snapshot);
+	faultmap_snapshot_free(snapshot);
+	if (line.failed)
+		fm_say(ENOMEM, "cannot report the status");
+	else
+		fm_say(0, "%.*s", (int)line.size - 1, line.data);
+}
+
 static bool handle_signal(struct server *server)
 {
 	struct signalfd_siginfo signal;
 	if (read(server->signals, &signal, sizeof signal) < 0)
 		return errno == EAGAIN || fm_complain_errno("cannot read a signal");
-	if (server->stopping)
+	if (signal.ssi_signo == SIGUSR1)
+		log_status(server->service);
+	else if (!server->stopping)
+		begin_stopping(server);
+	else if (signal.ssi_signo != SIGHUP) /* a closing terminal can send that twice */
 		return fm_complain("stopped by a second signal, with work unfinished");
-	begin_stopping(server);
 	return true;
 }
 

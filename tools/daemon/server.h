@@ -5,5 +5,5 @@
 #include "tools/daemon/service.h"
 
 /* Serves until a signal can be read from that signalfd, then finishes the accepted work. A second
- * signal cuts that short, which is a failure. */
+ * signal cuts that short, which is a failure. SIGUSR1 only logs the status. */
 bool fm_server_run(struct fm_service *service, struct fm_listener *listener, int signals);

@@ -41,9 +41,10 @@ def write_until_blocked(client):
             client.send(*[LOAD] * 500)
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_stopping_finishes_accepted_work(how):
-    with serving() as daemon, daemon.connect() as busy, daemon.connect() as idle:
+    with serving(wrapper=["env", "--default-signal"]) as daemon, \
+            daemon.connect() as busy, daemon.connect() as idle:
         busy.send(spin(100), *[LOAD] * 2000)
         busy.socket.sendall(b'{"hex":"9')
         daemon.begin_stopping(how)
@@ -53,6 +54,31 @@ def test_stopping_finishes_accepted_work(how):
         assert [json.loads(line)["status"] for line in busy.answers] == ["timeout"] + ["ok"] * 2000
         assert idle.answers.read() == b""
         assert daemon.wait() == 0
+
+
+def test_status_signal_and_ignored_hangup_stop_nothing():
+    with serving(wrapper=["env", "--ignore-signal=HUP"]) as daemon, daemon.connect() as client:
+        client.ask(LOAD)
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.process.send_signal(signal.SIGUSR1)
+        wait_until(lambda: daemon.log().endswith("}\n"))
+        _, logged = daemon.log().splitlines()
+        assert json.loads(logged.removeprefix("faultmap: "))["counts"]["ok"] == 1
+        assert daemon.status()["done"] == 1
+
+
+def test_requests_that_are_costly_to_parse_do_not_go_in_one_turn():
+    costly = {"op": "verify", "hex": "90", "memory": [{"name": "m", "size": 4096}],
+              "mappings": [{"address": "0x10000000", "size": 65000 * 4096, "memory": "m"}]}
+    with serving() as daemon, daemon.connect() as greedy, daemon.connect() as other:
+        other.ask({"op": "status"})
+        daemon.process.send_signal(signal.SIGSTOP)
+        greedy.send(*[costly] * 60)
+        other.send({"op": "status"})
+        daemon.process.send_signal(signal.SIGCONT)
+        status = other.receive()
+        assert status["done"] + status["queue_depth"] < 10
+        assert len(greedy.finish()) == 60
 
 
 def test_stopping_serves_a_client_that_was_not_yet_accepted():
