@@ -121,7 +121,8 @@ static struct piece reach(const struct fm_section *section, uint64_t offset)
 static void attach(struct linker *linker, const struct fm_section *section, uint64_t address,
 		   uint64_t offset)
 {
-	if (linker->attached == MOST_OF_ALL)
+	/* The zeros of .bss are what the program has yet to fill in, so the search may choose. */
+	if (linker->attached == MOST_OF_ALL || section->type == SHT_NOBITS)
 		return;
 	struct piece piece = reach(section, offset);
 	for (size_t i = 0; i < linker->pieces.count; i++) {
