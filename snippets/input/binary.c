@@ -14,6 +14,7 @@ struct binary {
 	Elf *archive;
 	uint64_t next_member; /* where its header starts */
 	bool has_begun;
+	bool is_explained;     /* by some code, or by a message */
 	struct fm_buffer name; /* "libc.a(exit.o)" for a member */
 	struct fm_object object;
 	struct fm_cutter cutter;
@@ -67,10 +68,30 @@ static enum fm_read make_seekable(struct binary *binary, struct fm_feed *feed,
 	return step == FM_READ_END ? FM_READ_READY : step;
 }
 
+/* An archive's member may well be only data. */
+static bool check_for_code(struct binary *binary, struct fm_error *error)
+{
+	const char *cause = NULL;
+	for (size_t i = 0; i < binary->object.sections.count; i++) {
+		const struct fm_section *section = &binary->object.sections.items[i];
+		if (fm_section_has_code(section))
+			return binary->is_explained = true;
+		if (strncmp(section->name, ".gnu.lto_", strlen(".gnu.lto_")) == 0)
+			cause = "only GCC's bytecode; compile it without -flto, or with "
+				"-ffat-lto-objects";
+		else if (section->flags & SHF_EXECINSTR && section->size)
+			cause = "only debugging information; name the binary that it describes";
+	}
+	if (cause)
+		return fm_fail(error, "the file has no code, %s", cause);
+	return binary->archive || fm_fail(error, "the file has no code");
+}
+
 static bool open_object(struct binary *binary, const struct fm_origin *origin, Elf *elf,
 			uint64_t size, struct fm_error *error)
 {
 	return fm_object_open(&binary->object, elf, binary->descriptor, size, error) &&
+	       check_for_code(binary, error) &&
 	       fm_cutter_open(&binary->cutter, &binary->object,
 			      fm_block_filter_of(origin->settings), error);
 }
@@ -174,7 +195,12 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		return fm_read_result(fm_fail_memory(error));
 	if (!found) {
 		close_object(binary);
+		binary->is_explained = true;
 		return refuse(binary->name.data, snippet, error);
+	}
+	if (!block.section && !binary->is_explained) {
+		fm_error_set(error, 0, "no member of the archive has code");
+		return fm_origin_abandon(origin, 0, snippet, error);
 	}
 	if (!block.section)
 		return FM_READ_END;

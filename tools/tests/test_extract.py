@@ -144,3 +144,16 @@ def test_the_blocks_of_libc_lie_on_the_instructions_that_objdump_shows():
     work = [int(each, 16) for each in re.findall(r"^ *([0-9a-f]+):\tmov", listing, re.M)]
     covered = {address for start, size in blocks for address in range(start, start + size)}
     assert sum(address in covered for address in work) >= 0.99 * len(work) > 0
+
+
+def test_a_file_with_no_code_says_so(tmp_path, program):
+    tool("gcc", "-flto", "-c", SAMPLE, "-o", tmp_path / "lto.o")
+    tool("objcopy", "--only-keep-debug", program, tmp_path / "debug")
+    data = build(tmp_path / "data.o", ".data; .long 1", "-c")
+    tool("ar", "rcs", tmp_path / "data.a", data)
+    for name, cause in {"lto.o": "without -flto", "debug": "only debugging information",
+                        "data.o": "has no code", "data.a": "no member"}.items():
+        result = run("extract", tmp_path / name)
+        assert result.returncode == 1 and cause in result.stderr
+    tool("ar", "rcs", tmp_path / "data.a", build(tmp_path / "code.o", PROGRAM, "-c"))
+    assert run("extract", tmp_path / "data.a").returncode == 0
