@@ -3,6 +3,32 @@
 #include "snippets/elf/link.h"
 #include "snippets/llvm/process.h"
 
+/* Starts with the end of the line before, where an insertion moves no column. */
+static void write_line(const struct fm_source *source, struct fm_span line, size_t number,
+		       size_t *next_insertion, struct fm_buffer *request)
+{
+	while (fm_is_blank(fm_span_last(line)))
+		line.end--;
+	const char *newline = "\n";
+	struct fm_span rest = line;
+	for (; *next_insertion < source->insertions.count; ++*next_insertion) {
+		const struct fm_insertion *insertion = &source->insertions.items[*next_insertion];
+		if (insertion->line != number)
+			break;
+		struct fm_span before =
+			fm_span_of(line.at, FM_MIN(insertion->offset, fm_span_size(line)));
+		if (!fm_span_empty(fm_span_trim(before))) {
+			fm_buffer_printf(request, "%s%.*s", newline, (int)(before.end - rest.at),
+					 rest.at);
+			newline = "";
+			rest.at = before.end;
+		}
+		fm_buffer_text(request, insertion->statements);
+	}
+	fm_buffer_text(request, newline);
+	fm_buffer_append(request, rest.at, fm_span_size(rest));
+}
+
 /* The first line is ours, so that the user's columns stay as they are. For the same reason a
  * line's symbol is defined at the end of the line before. */
 static void write_request(const struct fm_source *source, enum fm_syntax syntax, bool mark_lines,
@@ -10,14 +36,12 @@ static void write_request(const struct fm_source *source, enum fm_syntax syntax,
 {
 	fm_buffer_text(request, syntax == FM_SYNTAX_INTEL ? ".intel_syntax noprefix" : ".text");
 	struct fm_span rest = fm_span_of(source->text.data, source->text.size);
+	size_t next_insertion = 0;
 	for (size_t done = 0; done <= source->in_macro.count; done++) {
 		if (mark_lines && !(done && source->in_macro.items[done - 1]))
 			fm_buffer_printf(request, ";" FM_LINE_SYMBOL "%zu:", done + 1);
-		struct fm_span line = fm_span_take_until(&rest, '\n');
-		while (fm_is_blank(fm_span_last(line)))
-			line.end--;
-		fm_buffer_text(request, "\n");
-		fm_buffer_append(request, line.at, fm_span_size(line));
+		write_line(source, fm_span_take_until(&rest, '\n'), done + 1, &next_insertion,
+			   request);
 	}
 }
 

@@ -1,6 +1,8 @@
 snippets_sources += files(
   'assemble.c',
+  'listing_row.c',
   'llvm.c',
+  'loose_data.c',
   'objdump.c',
   'pasted.c',
   'process.c',

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "snippets/llvm/loose_data.h"
 #include "snippets/llvm/objdump.h"
 #include "snippets/llvm/pasted.h"
 
@@ -11,6 +12,10 @@ enum { MOST_OPEN_REGIONS = 64 };
 struct scan {
 	struct fm_source *source;
 	struct fm_syntax_clues clues;
+	struct fm_loose_data data;
+	struct fm_span first_label; /* the last before any instruction */
+	struct fm_span last_operands;
+	enum fm_ending ending;
 	const char *line_start;
 	uint32_t line;
 	unsigned macro_depth;
@@ -20,8 +25,7 @@ struct scan {
 	bool in_debug_section;
 	bool syntax_is_set;
 	bool seen_instruction;
-	bool starts_with_label;
-	bool ends_with_return;
+	bool has_return;
 	bool failed;
 };
 
@@ -55,6 +59,7 @@ void fm_source_free(struct fm_source *source)
 		free(source->regions.items[i].name);
 	fm_array_free(&source->regions);
 	fm_array_free(&source->in_macro);
+	fm_array_free(&source->insertions);
 	fm_buffer_free(&source->text);
 }
 
@@ -187,7 +192,11 @@ static void scan_instruction(struct scan *scan, struct fm_span mnemonic, struct 
 	if (!scan->syntax_is_set)
 		fm_gather_syntax_clues(mnemonic, operands, &scan->clues);
 	scan->seen_instruction = true;
-	scan->ends_with_return = fm_span_is_any(mnemonic, FM_WORDS("ret", "retq"));
+	scan->ending = fm_ending_of(mnemonic, &operands);
+	scan->last_operands = operands;
+	scan->has_return |= scan->ending == FM_RETURNS;
+	if (!scan->macro_depth)
+		fm_loose_data_instruction(&scan->data, scan->ending == FM_GOES_ON);
 }
 
 static struct fm_span take_word(struct fm_span *rest)
@@ -202,17 +211,38 @@ static struct fm_span take_word(struct fm_span *rest)
 	return word;
 }
 
+static struct fm_text_place place_of(const struct scan *scan, const char *at)
+{
+	return (struct fm_text_place){ at, scan->line, (uint32_t)(at - scan->line_start) };
+}
+
+static void scan_label(struct scan *scan, struct fm_span name)
+{
+	bool is_local = fm_span_starts(name, ".L");
+	if (!scan->seen_instruction && !fm_is_digit(*name.at) &&
+	    !(is_local && scan->first_label.at))
+		scan->first_label = name;
+	if (!scan->macro_depth)
+		fm_loose_data_label(&scan->data, name, place_of(scan, name.at));
+}
+
 static void scan_statement(struct scan *scan, struct fm_span rest)
 {
 	struct fm_span word = take_word(&rest);
 	while (!fm_span_empty(word) && fm_span_take(&rest, ":")) {
-		scan->starts_with_label |= !scan->seen_instruction && !fm_is_digit(*word.at);
+		scan_label(scan, word);
 		word = take_word(&rest);
 	}
+	struct fm_text_place end = place_of(scan, rest.end);
 	if (fm_span_first(word) == '.') {
 		if (!scan_directive(scan, word, rest))
 			blank(scan, (struct fm_span){ word.at, rest.end });
-	} else if (word.at < rest.end && fm_span_first(rest) != '=') {
+		else if (!scan->macro_depth)
+			fm_loose_data_directive(&scan->data, word, rest, end);
+	} else if (fm_span_first(rest) == '=') {
+		if (!scan->macro_depth)
+			fm_loose_data_directive(&scan->data, fm_span_of(rest.at, 1), rest, end);
+	} else if (word.at < rest.end) {
 		scan_instruction(scan, word, rest);
 	}
 }
@@ -231,6 +261,7 @@ static void scan_line(struct scan *scan, struct fm_span line)
 	blank_comments(scan, line);
 	if (is_demangled_label(line)) {
 		scan->source->has_functions = true;
+		fm_loose_data_label(&scan->data, (struct fm_span){ 0 }, place_of(scan, line.at));
 		blank(scan, line);
 	}
 	while (!fm_span_empty(line)) {
@@ -245,9 +276,29 @@ static void scan_line(struct scan *scan, struct fm_span line)
 
 static bool is_label(const struct fm_source *source, struct fm_span name)
 {
-	char label[16];
-	(void)snprintf(label, sizeof label, "%.*s:", (int)fm_span_size(name), name.at);
-	return strstr(source->text.data, label) != NULL;
+	const char *text = source->text.data;
+	size_t size = fm_span_size(name);
+	for (const char *colon = text; size && (colon = strchr(colon, ':')); colon++) {
+		const char *start = colon;
+		while (start > text && fm_is_symbol_character(start[-1]))
+			start--;
+		if ((size_t)(colon - start) == size && memcmp(start, name.at, size) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A function may end in a tail call, or in a cold path below its return. A loop is neither. */
+static bool looks_like_function(const struct scan *scan)
+{
+	if (!scan->first_label.at || scan->ending == FM_GOES_ON)
+		return false;
+	struct fm_span operands = scan->last_operands;
+	struct fm_span target = fm_span_take_while(&operands, fm_is_symbol_character);
+	return scan->has_return ||
+	       (scan->ending == FM_JUMPS_OR_CALLS && !fm_span_starts(scan->first_label, ".L") &&
+		!fm_is_digit(fm_span_first(target)) && !fm_span_is(target, ".") &&
+		!is_label(scan->source, target));
 }
 
 /* AT&T would take the "rbx" of "mov %rax, rbx" for a symbol, and say nothing. */
@@ -284,11 +335,11 @@ bool fm_source_prepare(struct fm_source *source, struct fm_span text, enum fm_sy
 	if (fm_span_size(text) > FM_MAX_SOURCE_SIZE)
 		return fm_source_complain(source, 0, 0, "the assembly is past the limit of 16 MiB");
 	fm_span_take(&text, "\xef\xbb\xbf");
-	if (!fm_objdump_to_assembly(text, &source->text))
+	bool is_listing = fm_objdump_to_assembly(text, &source->text);
+	if (!is_listing)
 		fm_buffer_append(&source->text, text.at, fm_span_size(text));
-	if (source->text.failed)
+	if (source->text.failed || !fm_mend_pasted_text(&source->text))
 		return false;
-	fm_blank_pasted_marks(source->text.data, source->text.size);
 
 	struct scan scan = { .source = source };
 	for (text = fm_span_of(source->text.data, source->text.size); !fm_span_empty(text);)
@@ -297,7 +348,10 @@ bool fm_source_prepare(struct fm_source *source, struct fm_span text, enum fm_sy
 		source->regions.items[scan.open_regions[i]].last_line = scan.line + 1;
 	if (scan.in_comment)
 		complain(&scan, scan.line_start, "a /* comment is never closed");
-	source->has_functions |= scan.starts_with_label && scan.ends_with_return;
+	source->has_functions |= looks_like_function(&scan);
+	if (!is_listing && scan.seen_instruction)
+		scan.failed |= !fm_loose_data_move(&scan.data, source);
+	fm_array_free(&scan.data.runs);
 	if (syntax == FM_SYNTAX_AUTO)
 		choose_syntax(&scan);
 	return !scan.failed;

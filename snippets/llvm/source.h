@@ -25,9 +25,17 @@ struct fm_region {
 	uint32_t last_line;
 };
 
+/* Statements that LLVM must see at that offset into a line, each with a semicolon before it. */
+struct fm_insertion {
+	uint32_t line;
+	uint32_t offset;
+	const char *statements;
+};
+
 struct fm_source {
 	struct fm_buffer text;   /* with blanks for comments and whatever else LLVM must not see */
 	FM_ARRAY(bool) in_macro; /* for each line, whether it ends inside a macro or repetition */
+	FM_ARRAY(struct fm_insertion) insertions; /* in order of place */
 	FM_ARRAY(struct fm_region) regions;
 	FM_ARRAY(struct fm_diagnostic) diagnostics;
 	enum fm_syntax syntax; /* until a directive sets it; auto when nothing tells */

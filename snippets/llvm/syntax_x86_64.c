@@ -41,10 +41,61 @@ bool fm_is_mnemonic(struct fm_span word)
 	struct fm_span stem = { word.at, word.end - 1 };
 	return is_intel_mnemonic(word) ||
 	       (fm_is_among(fm_span_last(word), "bwlq") && is_intel_mnemonic(stem)) ||
-	       fm_span_is_any(word, FM_WORDS("lock", "rep", "repe", "repne", "repz", "repnz",
-					     "cltq", "cqto", "cltd", "cwtl", "cwtd", "cbtw",
-					     "movsl", "stosl", "lodsl", "wait", "je", "jne", "ja",
-					     "jae", "jg", "jge", "jc", "jnc", "movabs", "movabsq"));
+	       fm_span_is_any(word,
+			      FM_WORDS("lock", "rep", "repe", "repne", "repz", "repnz", "cltq",
+				       "cqto", "cltd", "cwtl", "cwtd", "cbtw", "movsl", "stosl",
+				       "lodsl", "wait", "je", "jne", "ja", "jae", "jg", "jge", "jc",
+				       "jnc", "movabs", "movabsq", "retn", "retf", "fwait", "finit",
+				       "fclex", "fstsw", "xlatb", "notrack", "bnd", "data16",
+				       "rex64", "xacquire", "xrelease", "cs", "ds", "es", "fs",
+				       "gs", "ss", "addr32", "ud2a"));
+}
+
+bool fm_is_instruction(struct fm_span text)
+{
+	struct fm_span word = fm_span_take_while(&text, fm_is_symbol_character);
+	if (!fm_is_letter(fm_span_first(word)) ||
+	    !(fm_span_empty(text) || fm_is_blank(*text.at) || *text.at == ';'))
+		return false;
+	struct fm_syntax_clues clues = { 0 };
+	fm_gather_syntax_clues(word, fm_span_trim(text), &clues);
+	return clues.att || clues.bare_register.at || fm_is_mnemonic(word);
+}
+
+bool fm_names_branch(struct fm_span mnemonic)
+{
+	return fm_span_starts(mnemonic, "j") || fm_span_starts(mnemonic, "call") ||
+	       fm_span_starts(mnemonic, "loop");
+}
+
+enum fm_ending fm_ending_of(struct fm_span mnemonic, struct fm_span *operands)
+{
+	if (fm_span_is_any(mnemonic, FM_WORDS("rep", "repz", "bnd", "notrack"))) {
+		mnemonic = fm_span_take_while(operands, fm_is_symbol_character);
+		fm_span_skip_blanks(operands);
+	}
+	if (fm_span_is_any(mnemonic, FM_WORDS("ret", "retq")))
+		return FM_RETURNS;
+	if (fm_span_is_any(mnemonic, FM_WORDS("jmp", "jmpq", "call", "callq")))
+		return FM_JUMPS_OR_CALLS;
+	return fm_span_is(mnemonic, "ud2") ? FM_TRAPS : FM_GOES_ON;
+}
+
+size_t fm_find_unfilled_field(const uint8_t *code, size_t size, bool is_relative)
+{
+	ZydisDecodedInstruction info;
+	struct fm_error ignored;
+	if (!fm_decode_brief(code, size, &info, &ignored) || info.length != size)
+		return 0;
+	bool uses_rip = (info.attributes & ZYDIS_ATTRIB_HAS_MODRM) && info.raw.modrm.mod == 0 &&
+			info.raw.modrm.rm == 5;
+	bool in_displacement =
+		info.raw.disp.size >= 32 && !info.raw.disp.value && uses_rip == is_relative;
+	bool in_immediate = info.raw.imm[0].size >= 32 && !info.raw.imm[0].value.u &&
+			    (bool)info.raw.imm[0].is_relative == is_relative;
+	if (in_displacement == in_immediate)
+		return 0;
+	return size - (in_immediate ? info.raw.imm[0].offset : info.raw.disp.offset);
 }
 
 static void note(const char **clue, const char *place)

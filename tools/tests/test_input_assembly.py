@@ -113,3 +113,91 @@ def test_a_name_stays_text(tmp_path):
     run("annotate", "--format", "exegesis", "--output-dir", tmp_path / "out", stdin=line)
     assert [path.name for path in tmp_path.rglob("*.s")] == ["0.s"]
     assert "rax" not in records("verify", tmp_path / "out" / "0.s")[0]["registers"]
+
+
+@pytest.mark.parametrize("data", [
+    '.LC0:\n .string "hello"\n', 'text: .ascii "Hi"\nsize = . - text\n', "flag:\n .byte 65\n",
+    ".LCPI0_0:\n .quad 0x4000000000000000\n.LCPI0_1:\n .long 1\n", "table:\n .zero 400\n",
+])
+@pytest.mark.parametrize("ending", ["ret", "jmp g", "call abort"])
+def test_labelled_data_between_functions_is_not_code(data, ending):
+    text = f"f:\n push %rax\n {ending}\n{data}g:\n push %rcx\n ret\n"
+    for form in [text, data + text.replace(data, ""), text.replace(data, "") + data]:
+        assert [(each["columns"]["symbol"], each["hex"]) for each in read(form)] == [
+            ("f", "50"), ("g", "51")]
+
+
+def test_data_among_code_keeps_its_contents_and_is_aligned():
+    (record,) = read('.LC0:\n .string "x"\n.LC1:\n .quad 0x77770000\n .quad 0\n'
+                     "f:\n movaps xmm0, XMMWORD PTR .LC1[rip]\n movq rax, xmm0\n"
+                     " mov rax, [rax]\n ret\n")
+    assert record["status"] == "ok" and 0x77770000 in pages(record)
+    record = annotate("movq p(%rip), %rax; movq (%rax), %rax; p: .quad 0x77770008",
+                      "--min-instructions", 1)
+    assert len(record["hex"]) == 20 and 0x77770000 in pages(record)
+
+
+@pytest.mark.parametrize("text, code", [
+    ("start: .byte 0x50\nnext: push %rcx\n", "5051"),
+    ("start: .byte 0x66\n push %rcx\n", "6651"),
+    ("jmp over\nover: .short 0x5150\n", "eb005051"),
+    ("push %rax\nmore: .short 0x5251\n", "505152"),
+    ("again: push %rax\n jmp again\n", "50ebfd"),
+])
+def test_labelled_bytes_that_control_reaches_are_code(text, code):
+    assert outcomes(text) == [("-:1", code)]
+
+
+@pytest.mark.parametrize("ending", ["jmp g", "jmp g@PLT", "notrack jmp *%rax", "call abort"])
+@pytest.mark.parametrize("middle", ["ret", "jmp h"])
+def test_a_function_may_end_without_a_return(middle, ending):
+    text = f".globl f\nf:\n push %rax\n je .L2\n push %rcx\n {middle}\n.L2:\n push %rdx\n {ending}\n"
+    assert [code for _, code in outcomes(text)] == ["50", "51", "52"]
+
+
+@pytest.mark.parametrize("text", [
+    "mov eax, 0FFh\nadd rax, [rsp+10h]\n",
+    "MOV EAX, 0FFH ; MASK\nADD RAX, QWORD PTR [RSP+10H] ; ADD IT\n",
+    "mov eax, 0ffh; the mask\nadd rax, [rsp+10h]\n",
+    ".intel_syntax noprefix\nmov eax, 255 ; keep rax small\nadd rax, [rsp+16]\n",
+    "b8 ff 00 00 00    mov eax,0xff\n48 03 44 24 10    add rax,[rsp+0x10]\n",
+])
+def test_intel_syntax_as_manuals_print_it(text):
+    assert outcomes(text) == [("-:1", "b8ff0000004803442410")]
+
+
+LISTED = """f: movl $g, n(%rip); 1: movabs $1, %rax; movl $0, n(%rip); jne 1b
+            mov t(,%rax,8), %rcx; call g; pop %rbx; ret"""
+
+
+@pytest.mark.parametrize("command", [
+    "objdump -drw", "objdump -dr --no-addresses", "objdump -drw --no-addresses",
+    "objdump -dr --visualize-jumps", "objdump -dr --visualize-jumps=extended-color",
+    "objdump -dr --visualize-jumps --no-addresses", "objdump -drw -Mintel",
+    "objdump -dr --prefix-addresses --show-raw-insn", "llvm-objdump-19 -dr --no-leading-addr",
+])
+def test_each_style_of_listing_gives_the_blocks_of_the_object(tmp_path, command):
+    def blocks(*arguments):
+        return [(each["columns"]["symbol"], each["hex"]) for each in read(*arguments)]
+
+    path = build(tmp_path / "a.o", LISTED, "-c")
+    assert blocks(tool(*command.split(), path)) == blocks("", path)
+
+
+def test_a_listing_without_bytes(tmp_path):
+    path = build(tmp_path / "a.o", "f: push %rax; 1: push %rcx; jne 1b; push %rdx; ret", "-c")
+    listing = tool("objdump", "-d", "--prefix-addresses", path)
+    assert [code for _, code in outcomes(listing)] == ["50", "51", "52"]
+    listing = tool("objdump", "-d", "--no-addresses", "--no-show-raw-insn", path)
+    assert "the target of this jump cannot be found" in outcomes(listing)[0][1]
+    build(path, "f: incl n(%rip); ret", "-c")
+    for flags in ["-dr", "-drw"]:
+        ((_, message),) = outcomes(tool("objdump", flags, "--no-show-raw-insn", path))
+        assert "this relocation cannot be placed" in message
+
+
+@pytest.mark.parametrize("definition", [".bss; p: .zero 8", ".comm p, 8", ".lcomm p, 8",
+                                        "p: .zero 8"])
+def test_the_search_chooses_what_has_no_contents_in_the_file(definition):
+    assert annotate(f"movq p(%rip), %rax; movl 4(%rax), %eax; {definition}",
+                    "--min-instructions", 1)["status"] == "ok"

@@ -1,0 +1,27 @@
+/* One line of a disassembler's listing, in its parts. */
+#pragma once
+
+#include "snippets/llvm/span.h"
+
+/* A part that the line lacks is empty. */
+struct fm_listing_row {
+	struct fm_span address;
+	struct fm_span function; /* that starts here, where each row names its symbol */
+	struct fm_span bytes;
+	struct fm_span instruction;
+	struct fm_span relocations;
+	bool is_certain; /* it could be neither assembly nor a row of a table */
+};
+
+/* "401126: 48 89 e5  mov %rsp,%rbp", "0000000000401126 <main+0x4> mov %rsp,%rbp", or from gdb
+ * "=> 0x401126 <main+4>: mov %rsp,%rbp". */
+bool fm_parse_addressed_row(struct fm_span line, struct fm_listing_row *row);
+
+/* "48 89 e5  mov %rsp,%rbp", or either half of it, or a relocation. */
+bool fm_parse_bare_row(struct fm_span line, struct fm_listing_row *row);
+
+/* "0000000000401126 <main>:", "<main>:", or gdb's "Dump of assembler code for function main:". */
+bool fm_parse_function_heading(struct fm_span line, struct fm_span *name);
+
+/* Takes two hex digits that stand alone. */
+bool fm_take_listed_byte(struct fm_span *rest, struct fm_span *digits);
