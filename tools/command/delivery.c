@@ -37,6 +37,8 @@ bool fm_delivery_open(struct fm_delivery *delivery, const struct fm_plan *plan,
 	*delivery = (struct fm_delivery){ .plan = plan, .journal = journal };
 	if (!plan->folder)
 		return true;
+	if (!fm_check_outside_inputs(plan->arguments, plan->folder))
+		return false;
 	if (make_folders(plan->folder))
 		journal->folder = open(plan->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat about;

@@ -20,22 +20,60 @@ static bool find_folder_of(const char *path, struct stat *folder)
 	return resolved && stat(dirname(resolved), folder) == 0;
 }
 
+/* Cuts off the last name. False at the top, and for a hidden name, which no walk of a folder
+ * enters. */
+static bool ascend(char *path)
+{
+	char *slash = strrchr(path, '/');
+	const char *name = slash ? slash + 1 : path;
+	if (strcmp(path, "/") == 0 || strcmp(path, ".") == 0 ||
+	    (*name == '.' && strcmp(name, ".") != 0))
+		return false;
+	if (slash)
+		slash[slash == path] = '\0';
+	else
+		memcpy(path, ".", sizeof ".");
+	return true;
+}
+
+/* The input folder whose walk would reach the path, which need not exist yet, or NULL. */
+static const char *find_input_above(const struct fm_arguments *arguments, const char *path)
+{
+	FM_AUTO_FREE char *existing = *path ? strdup(path) : NULL;
+	FM_AUTO_FREE char *folder = NULL;
+	while (existing && !(folder = realpath(existing, NULL)) && ascend(existing))
+		continue;
+	for (bool going = folder; going; going = ascend(folder)) {
+		struct stat about;
+		if (stat(folder, &about) < 0)
+			continue;
+		for (size_t i = 0; i < arguments->operands.count; i++)
+			if (names(arguments->operands.items[i], &about))
+				return arguments->operands.items[i];
+	}
+	return NULL;
+}
+
+bool fm_check_outside_inputs(const struct fm_arguments *arguments, const char *path)
+{
+	struct stat about;
+	const char *input = find_input_above(arguments, path ? path : "/proc/self/fd/1");
+	if (input && path && stat(path, &about) == 0 && names(input, &about))
+		return fm_complain("%s is also an input", path);
+	return !input ||
+	       fm_complain("%s is in the input folder %s", path ? path : "standard output", input);
+}
+
 bool fm_check_output_is_no_input(const struct fm_arguments *arguments, const char *path,
 				 const struct stat *file)
 {
 	const char *name = path ? path : "standard output";
 	if (fm_reads_input_by_default(arguments) && names("-", file))
 		return fm_complain("%s is also an input", name);
-	struct stat folder;
-	bool has_folder = find_folder_of(path ? path : "/proc/self/fd/1", &folder);
-	for (size_t i = 0; i < arguments->operands.count; i++) {
-		const char *operand = arguments->operands.items[i];
-		if (names(operand, file))
+	for (size_t i = 0; i < arguments->operands.count; i++)
+		if (names(arguments->operands.items[i], file))
 			return fm_complain("%s is also an input", name);
-		if (has_folder && names(operand, &folder))
-			return fm_complain("%s is in the input folder %s", name, operand);
-	}
-	return true;
+	return fm_check_outside_inputs(arguments, path);
 }
 
 static bool is_numbered_snippet(const char *path)
@@ -52,8 +90,6 @@ bool fm_check_folder_holds_no_input(const struct fm_arguments *arguments, const 
 	for (size_t i = 0; i < arguments->operands.count; i++) {
 		const char *operand = arguments->operands.items[i];
 		struct stat parent;
-		if (names(operand, folder))
-			return fm_complain("%s is also an input", path);
 		if (is_numbered_snippet(operand) && find_folder_of(operand, &parent) &&
 		    is_same(&parent, folder))
 			return fm_complain("files written to %s could replace the input %s", path,

@@ -5,6 +5,8 @@
 
 #include "tools/command/command.h"
 
+/* For a file or folder that need not exist yet. The path is NULL for standard output. */
+bool fm_check_outside_inputs(const struct fm_arguments *arguments, const char *path);
 /* For an open regular file. The path is NULL for standard output. */
 bool fm_check_output_is_no_input(const struct fm_arguments *arguments, const char *path,
 				 const struct stat *file);
