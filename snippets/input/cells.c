@@ -73,6 +73,8 @@ static enum fm_split take_quoted(struct splitter *splitter)
 static enum fm_split take_cell(struct splitter *splitter)
 {
 	skip_padding(splitter);
+	while (*splitter->rest.at == ' ') /* as a separator, several count as one */
+		splitter->rest.at++;
 	if (*splitter->rest.at == '"') {
 		struct splitter before = *splitter;
 		size_t size = splitter->out->size;

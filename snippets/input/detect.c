@@ -1,5 +1,6 @@
 #include "snippets/input/detect.h"
 
+#include "snippets/input/dump.h"
 #include "snippets/input/hex.h"
 #include "snippets/input/layout.h"
 #include "snippets/llvm/objdump.h"
@@ -54,6 +55,22 @@ static bool starts_json(struct fm_span line)
 	bool is_prefix = !fm_span_empty(fm_span_take_while(&line, fm_is_symbol_character)) &&
 			 fm_is_among(fm_span_first(line), "},");
 	return !is_prefix;
+}
+
+/* ["488b07", "90"], but not ["0x48", "0x8b"], which may be the bytes of one. */
+static bool starts_array_of_snippets(struct fm_span text)
+{
+	if (!fm_span_take(&text, "["))
+		return false;
+	for (fm_span_skip_blanks(&text); fm_span_take(&text, "\""); fm_span_skip_blanks(&text)) {
+		struct fm_span item = fm_span_take_until(&text, '"');
+		(void)(fm_span_take(&item, "0x") || fm_span_take(&item, "\\x"));
+		if (fm_span_size(item) > 2)
+			return true;
+		fm_span_skip_blanks(&text);
+		fm_span_take(&text, ",");
+	}
+	return false;
 }
 
 /* As in "add,4801d8". An operand in hex would have 0x before it. */
@@ -144,7 +161,16 @@ static bool is_named_as_assembly(const char *name)
 	return suffix && fm_span_is_any(fm_span_of(suffix, strlen(suffix)), FM_WORDS(".s", ".asm"));
 }
 
-enum verdict { IS_JSON, IS_ASSEMBLY, IS_TABLE, IS_BINARY, IS_UNKNOWN, IS_UNFINISHED, NO_MEMORY };
+enum verdict {
+	IS_JSON,
+	IS_DUMP,
+	IS_ASSEMBLY,
+	IS_TABLE,
+	IS_BINARY,
+	IS_UNKNOWN,
+	IS_UNFINISHED,
+	NO_MEMORY
+};
 
 static enum verdict judge(const struct fm_origin *origin)
 {
@@ -152,8 +178,11 @@ static enum verdict judge(const struct fm_origin *origin)
 	bool is_full = fm_feed_sample(&origin->feed, &sample);
 	struct fm_span text = fm_trim_line(fm_feed_text(&origin->feed));
 	bool is_auto = origin->settings->format == FM_INPUT_AUTO;
-	if (is_auto && (fm_span_starts(text, "{\"") || fm_span_starts(text, "[{")))
+	if (is_auto && (fm_span_starts(text, "{\"") || fm_span_starts(text, "[{") ||
+			starts_array_of_snippets(text)))
 		return IS_JSON;
+	if (is_auto && fm_is_dump(sample))
+		return IS_DUMP;
 	struct evidence evidence = is_auto ? weigh(sample) : (struct evidence){ 0 };
 	if (evidence.has_markers)
 		return IS_ASSEMBLY;
@@ -170,11 +199,16 @@ static enum verdict judge(const struct fm_origin *origin)
 		(layout.header < evidence.first_assembly || layout.code_rows ||
 		 !evidence.first_assembly) &&
 		evidence.other_lines;
+	/* With tabs, each row of a table of assembly looks like a line of it. */
+	has_header |= layout.is_assembly && layout.header && evidence.first_assembly &&
+		      layout.body <= evidence.first_assembly;
 	if (has_header)
 		return layout.body_rows || is_full ? IS_TABLE : IS_UNFINISHED;
 	if (evidence.assembly_lines > FM_MIN(layout.code_rows, evidence.other_lines))
 		return is_full ? IS_ASSEMBLY : IS_UNFINISHED;
-	if (layout.code_rows)
+	if (layout.code_rows || layout.is_assembly)
+		return IS_TABLE;
+	if (!is_full && layout.lacks_column && layout.header)
 		return IS_TABLE;
 	if (!is_full)
 		return layout.body_rows || evidence.other_lines ? IS_UNKNOWN : IS_UNFINISHED;
@@ -208,6 +242,7 @@ static enum fm_read detect_text(struct fm_origin *origin, const struct fm_parser
 {
 	static const struct fm_parser *const parsers[] = { [IS_JSON] = &fm_json_parser,
 							   [IS_ASSEMBLY] = &fm_assembly_parser,
+							   [IS_DUMP] = &fm_whole_hex_parser,
 							   [IS_TABLE] = &fm_table_parser };
 	struct fm_feed *feed = &origin->feed;
 	for (;;) {
@@ -221,6 +256,7 @@ static enum fm_read detect_text(struct fm_origin *origin, const struct fm_parser
 		enum verdict verdict = judge(origin);
 		switch (verdict) {
 		case IS_JSON:
+		case IS_DUMP:
 		case IS_ASSEMBLY:
 		case IS_TABLE:
 			*parser = parsers[verdict];

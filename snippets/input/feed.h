@@ -1,4 +1,4 @@
-/* A window on a file or pipe that moves forward, and never waits for more to arrive. */
+/* A window on a file or pipe that moves forward, and waits for more only when asked to. */
 #pragma once
 
 #include "snippets/input/encoding.h"

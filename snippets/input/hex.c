@@ -25,8 +25,7 @@ static bool take_digits(struct fm_span *text)
 	return !fm_span_empty(fm_span_take_while(text, fm_is_digit));
 }
 
-/* Such as 12, -0.5, 0,5 or 4.89E+05. No program writes a number as 4889e5. */
-static bool is_number(struct fm_span text)
+bool fm_is_number(struct fm_span text)
 {
 	fm_span_take(&text, "-");
 	if (!take_digits(&text))
@@ -40,7 +39,7 @@ static bool is_number(struct fm_span text)
 
 static bool refuse_character(struct fm_span text, const char *at, struct fm_error *error)
 {
-	if (is_number(text))
+	if (fm_is_number(text))
 		return fm_fail(
 			error,
 			"'%.*s' is a number, not hex: if a spreadsheet made it so, the digits "
@@ -140,7 +139,7 @@ static bool read_groups(struct fm_span text, struct fm_buffer *code, struct fm_e
 			return refuse_character(text, fm_span_empty(rest) ? start + 1 : rest.at,
 						error);
 		if (fm_span_size(digits) % 2 && !(has_prefix && fm_span_size(digits) == 1))
-			return is_number(text) && fm_is_among(next, ",-")
+			return fm_is_number(text) && fm_is_among(next, ",-")
 				       ? refuse_character(text, rest.at, error)
 				       : refuse_odd(text, digits, error);
 		notation.has_long_group |= fm_span_size(digits) > 2;
@@ -184,6 +183,16 @@ bool fm_hex_read_code(struct fm_span text, struct fm_buffer *code, struct fm_err
 	       fm_count_instructions((const uint8_t *)code->data, code->size, &count, error);
 }
 
+/* As in "Generated 2024-01-01". */
+static bool starts_with_word(struct fm_span text)
+{
+	struct fm_span word = fm_span_take_while(&text, fm_is_letter);
+	size_t others = 0;
+	for (; word.at < word.end; word.at++)
+		others += !is_hex(*word.at);
+	return others > 2 && fm_span_first(text) == ' ';
+}
+
 /* Mostly hex digits, some of them letters and some not. */
 static bool is_nearly_hex(struct fm_span text)
 {
@@ -203,13 +212,13 @@ enum fm_likeness fm_hex_likeness(struct fm_span text)
 	FM_AUTO_BUFFER struct fm_buffer code = { 0 };
 	struct fm_error ignored;
 	bool is_code = fm_hex_read_code(text, &code, &ignored);
-	if (is_number(text))
+	if (fm_is_number(text))
 		return is_code ? FM_LIKE_EITHER : FM_LIKE_NUMBER;
 	if (is_code) /* a date or a time may be instructions by chance */
 		return !is_nearly_hex(text) && (fm_span_find(text, ":") || fm_span_find(text, "-"))
 			       ? FM_LIKE_EITHER
 			       : FM_LIKE_CODE;
-	if (is_nearly_hex(text))
+	if (is_nearly_hex(text) && !starts_with_word(text))
 		return FM_LIKE_DAMAGED;
 	return code.size && fm_is_digit(*text.at) ? FM_LIKE_NUMBER : FM_LIKE_TEXT;
 }

@@ -11,6 +11,9 @@ bool fm_hex_read(struct fm_span text, struct fm_buffer *code, struct fm_error *e
 /* The same, and then fails unless the code is whole instructions. */
 bool fm_hex_read_code(struct fm_span text, struct fm_buffer *code, struct fm_error *error);
 
+/* Such as 12, -0.5, 0,5 or 4.89E+05. No program writes a number as 4889e5. */
+bool fm_is_number(struct fm_span text);
+
 /* How surely a text was meant as code, from least to most. */
 enum fm_likeness {
 	FM_LIKE_TEXT,

@@ -1,4 +1,5 @@
-/* JSON Lines, and the same objects as other tools print them: indented, or in one array. */
+/* JSON Lines, and the same objects as other tools print them: indented, or in one array,
+ * which may also hold strings of hex. */
 #include "snippets/input/parser.h"
 #include "snippets/input/request.h"
 
@@ -11,7 +12,7 @@ static bool is_between_items(char character)
 	return fm_is_blank(character) || character == ',';
 }
 
-/* The end of the object that starts the text, or NULL if it is not all there. */
+/* The end of the object or string that starts the text, or NULL if it is not all there. */
 static const char *object_end(struct fm_span text)
 {
 	size_t depth = 0;
@@ -19,6 +20,8 @@ static const char *object_end(struct fm_span text)
 	for (const char *at = text.at; at < text.end; at++) {
 		if (in_string) {
 			in_string = *at != '"' && *at != '\n';
+			if (!in_string && !depth)
+				return at + 1;
 			at += *at == '\\' && at + 1 < text.end;
 		} else if (*at == '"') {
 			in_string = true;
@@ -33,11 +36,20 @@ static const char *object_end(struct fm_span text)
 	return NULL;
 }
 
-static enum fm_read read_value(struct fm_origin *origin, struct fm_span value,
+static enum fm_read read_value(struct fm_origin *origin, struct fm_span value, bool is_item,
 			       struct fm_snippet *snippet, struct fm_error *error)
 {
-	bool read = fm_origin_name(origin, origin->feed.line, snippet, error) &&
-		    fm_request_read(value.at, fm_span_size(value), origin->options, snippet, error);
+	FM_AUTO_BUFFER struct fm_buffer object = { 0 };
+	struct fm_span request = value;
+	if (is_item && *value.at == '"') {
+		fm_buffer_printf(&object, "{\"hex\":%.*s}", (int)fm_span_size(value), value.at);
+		if (object.failed)
+			return fm_read_result(fm_fail_memory(error));
+		request = fm_span_of(object.data, object.size);
+	}
+	bool read =
+		fm_origin_name(origin, origin->feed.line, snippet, error) &&
+		fm_request_read(request.at, fm_span_size(request), origin->options, snippet, error);
 	fm_feed_consume(&origin->feed, value.end);
 	if (read && snippet->operation == FM_REPORT_STATUS) {
 		snippet->operation = origin->operation;
@@ -62,7 +74,7 @@ static enum fm_read read_object(struct fm_origin *origin, struct fm_snippet *sni
 			return fm_origin_abandon(origin, feed->line, snippet, error);
 		}
 		if (end || feed->ended)
-			return read_value(origin, text, snippet, error);
+			return read_value(origin, text, true, snippet, error);
 		enum fm_read step = fm_feed_read(feed, error);
 		if (step != FM_READ_READY)
 			return step;
@@ -80,7 +92,7 @@ static enum fm_read find_value(struct json *json, struct fm_feed *feed, struct f
 		struct fm_span inside = rest;
 		bool opens = fm_span_take(&inside, "[") && !json->in_array;
 		fm_span_skip_blanks(&inside);
-		if ((opens && fm_is_among(fm_span_first(inside), "{]")) ||
+		if ((opens && fm_is_among(fm_span_first(inside), "{]\"")) ||
 		    (json->in_array && fm_span_first(rest) == ']')) {
 			json->in_array = opens;
 			fm_feed_consume(feed, rest.at + 1);
@@ -109,7 +121,8 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 				     "the array is never closed, so the file may be cut off");
 			return fm_origin_abandon(origin, feed->line - 1, snippet, error);
 		}
-		if (step == FM_READ_READY && json->in_array && *fm_feed_text(feed).at == '{')
+		if (step == FM_READ_READY && json->in_array &&
+		    fm_is_among(*fm_feed_text(feed).at, "{\""))
 			return read_object(origin, snippet, error);
 		if (step == FM_READ_READY)
 			step = fm_origin_line(origin, &line, snippet, error);
@@ -123,7 +136,7 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		if (fm_span_is(line, "{"))
 			return read_object(origin, snippet, error);
 		line.end -= fm_span_last(line) == ',';
-		return read_value(origin, line, snippet, error);
+		return read_value(origin, line, false, snippet, error);
 	}
 }
 

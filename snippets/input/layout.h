@@ -20,11 +20,9 @@ struct fm_layout {
 	size_t body_rows;
 	unsigned score;
 	struct fm_error doubt; /* with a message if the table cannot be read without a guess */
+	bool lacks_column;     /* the doubt is that --column names none */
 };
 
 /* False when memory runs out. */
 bool fm_layout_find(struct fm_layout *layout, struct fm_span sample,
 		    const struct fm_input_settings *settings);
-
-/* Whether the line is bytes with separators between them, and could not be cells. */
-bool fm_is_byte_list(struct fm_span line);

@@ -9,7 +9,8 @@
 struct fm_origin {
 	const char *name;
 	bool is_flag;
-	bool is_finished; /* whatever it may still hold */
+	bool is_finished;     /* whatever it may still hold */
+	bool defies_settings; /* it was refused because it lacks what a setting asks for */
 	struct fm_feed feed;
 	const struct fm_input_settings *settings;
 	const struct fm_options *options;
@@ -29,7 +30,7 @@ extern const struct fm_parser fm_json_parser;
 extern const struct fm_parser fm_assembly_parser;
 extern const struct fm_parser fm_binary_parser;
 extern const struct fm_parser fm_raw_parser;
-extern const struct fm_parser fm_hex_flag_parser;
+extern const struct fm_parser fm_whole_hex_parser;
 
 /* Sets the id to "NAME:LINE", or to the name alone for a flag or for line 0. */
 bool fm_origin_name(const struct fm_origin *origin, uint64_t line, struct fm_snippet *snippet,

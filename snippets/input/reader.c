@@ -13,6 +13,9 @@ struct fm_reader {
 	const struct fm_parser *parser; /* NULL until the format is known */
 	void *parser_state;
 	struct fm_seen seen;
+	FM_ARRAY(struct fm_snippet) held; /* read ahead, until some input fits the settings */
+	size_t next_held;
+	bool has_started;
 	uint64_t count;
 	uint64_t bytes_done; /* of the sources that are closed */
 };
@@ -53,6 +56,9 @@ void fm_reader_destroy(struct fm_reader *reader)
 	fm_source_list_free(&reader->sources);
 	fm_input_settings_free(&reader->settings);
 	fm_seen_free(&reader->seen);
+	for (size_t i = reader->next_held; i < reader->held.count; i++)
+		fm_snippet_free(&reader->held.items[i]);
+	fm_array_free(&reader->held);
 	free(reader);
 }
 
@@ -83,7 +89,7 @@ static bool open_source(struct fm_reader *reader, struct fm_error *error)
 	struct fm_feed *feed = &origin->feed;
 	origin->name = entry->name;
 	origin->is_flag = entry->text;
-	origin->is_finished = false;
+	origin->is_finished = origin->defies_settings = false;
 	*feed = (struct fm_feed){ .descriptor = -1, .may_pause = entry->is_stream, .line = 1 };
 	if (!fm_buffer_extend(&feed->window, 0))
 		return fm_fail_memory(error);
@@ -92,7 +98,7 @@ static bool open_source(struct fm_reader *reader, struct fm_error *error)
 		feed->descriptor = fm_source_entry_open(entry, error);
 		return feed->descriptor >= 0;
 	}
-	reader->parser = entry->kind == FM_ENTRY_HEX ? &fm_hex_flag_parser : &fm_assembly_parser;
+	reader->parser = entry->kind == FM_ENTRY_HEX ? &fm_whole_hex_parser : &fm_assembly_parser;
 	feed->ended = true;
 	fm_buffer_text(&feed->window, entry->text);
 	return fm_feed_begin_text(feed, NULL, error);
@@ -118,23 +124,12 @@ static enum fm_read read_source(struct fm_reader *reader, struct fm_snippet *sni
 	return reader->parser->next(reader->parser_state, origin, snippet, error);
 }
 
-/* A mistyped --symbol must not look like a clean run. */
-static enum fm_read end(struct fm_reader *reader, struct fm_snippet *snippet,
-			struct fm_error *error)
-{
-	if (reader->count || !reader->next_source || !fm_selects_blocks(&reader->settings))
-		return FM_READ_END;
-	fm_error_set(error, 0, "no block matches --symbol, --section and --range%s",
-		     reader->next_source > 1 ? ", here or in the files before" : "");
-	return fm_origin_refuse(&reader->origin, 0, snippet, error);
-}
-
 static enum fm_read read_any(struct fm_reader *reader, struct fm_snippet *snippet,
 			     struct fm_error *error)
 {
 	for (;;) {
 		if (!reader->is_open && reader->next_source == reader->sources.entries.count)
-			return end(reader, snippet, error);
+			return FM_READ_END;
 		if (!reader->is_open && !open_source(reader, error))
 			return FM_READ_FAILED;
 		enum fm_read step = read_source(reader, snippet, error);
@@ -148,8 +143,8 @@ static enum fm_read read_any(struct fm_reader *reader, struct fm_snippet *snippe
 	}
 }
 
-enum fm_read fm_reader_next(struct fm_reader *reader, struct fm_snippet *snippet,
-			    struct fm_error *error)
+static enum fm_read read_new(struct fm_reader *reader, struct fm_snippet *snippet,
+			     struct fm_error *error)
 {
 	for (;;) {
 		enum fm_read step = read_any(reader, snippet, error);
@@ -157,10 +152,8 @@ enum fm_read fm_reader_next(struct fm_reader *reader, struct fm_snippet *snippet
 		if (step == FM_READ_SNIPPET && reader->settings.unique && !snippet->problem &&
 		    !fm_seen_add(&reader->seen, snippet, &is_new, error))
 			step = FM_READ_FAILED;
-		if (step == FM_READ_SNIPPET && is_new) {
-			snippet->index = reader->count++;
+		if (step == FM_READ_SNIPPET && is_new)
 			return step;
-		}
 		fm_snippet_free(snippet);
 		if (step == FM_READ_FAILED) {
 			fm_error_locate(error, "%s", reader->origin.name);
@@ -169,6 +162,57 @@ enum fm_read fm_reader_next(struct fm_reader *reader, struct fm_snippet *snippet
 		if (step != FM_READ_SNIPPET)
 			return step;
 	}
+}
+
+/* A mistyped --column or --symbol must look neither like a clean run nor like one bad input. */
+static enum fm_read end_unstarted(const struct fm_reader *reader, struct fm_error *error)
+{
+	if (reader->held.count)
+		fm_error_set(error, 0, "%s", reader->held.items[0].problem);
+	else if (reader->next_source && fm_selects_blocks(&reader->settings))
+		fm_error_set(error, 0, "%s: no block matches --symbol, --section and --range%s",
+			     reader->origin.name,
+			     reader->next_source > 1 ? ", here or in the files before" : "");
+	else
+		return FM_READ_END;
+	return FM_READ_FAILED;
+}
+
+static enum fm_read start(struct fm_reader *reader, struct fm_error *error)
+{
+	while (!reader->has_started) {
+		struct fm_snippet snippet = { 0 };
+		enum fm_read step = read_new(reader, &snippet, error);
+		if (step == FM_READ_END) {
+			step = end_unstarted(reader, error);
+			reader->has_started = true;
+			while (reader->held.count)
+				fm_snippet_free(&reader->held.items[--reader->held.count]);
+		}
+		if (step != FM_READ_SNIPPET)
+			return step;
+		if (!fm_array_push(&reader->held, snippet)) {
+			fm_snippet_free(&snippet);
+			return fm_read_result(fm_fail_memory(error));
+		}
+		reader->has_started = !reader->origin.defies_settings;
+	}
+	return FM_READ_READY;
+}
+
+enum fm_read fm_reader_next(struct fm_reader *reader, struct fm_snippet *snippet,
+			    struct fm_error *error)
+{
+	enum fm_read step = start(reader, error);
+	if (step != FM_READ_READY)
+		return step;
+	if (reader->next_held < reader->held.count)
+		*snippet = reader->held.items[reader->next_held++];
+	else
+		step = read_new(reader, snippet, error);
+	if (step == FM_READ_SNIPPET)
+		snippet->index = reader->count++;
+	return step;
 }
 
 int fm_reader_descriptor(const struct fm_reader *reader)

@@ -4,6 +4,7 @@
 #include "snippets/formats/record.h"
 #include "snippets/input/encoding.h"
 #include "snippets/input/hex.h"
+#include "snippets/input/json_numbers.h"
 
 const char *const fm_operation_names[] = { "annotate", "verify", "status", NULL };
 
@@ -287,8 +288,16 @@ static bool read_line(struct fm_span line, const struct fm_options *batch,
 {
 	fm_span_take(&line, FM_BYTE_ORDER_MARK);
 	json_error_t cause;
-	json_auto_t *request = json_loadb(line.at ? line.at : "", fm_span_size(line),
-					  JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &cause);
+	const size_t flags = JSON_DECODE_ANY | JSON_REJECT_DUPLICATES;
+	json_auto_t *request =
+		json_loadb(line.at ? line.at : "", fm_span_size(line), flags, &cause);
+	if (!request && json_error_code(&cause) == json_error_numeric_overflow) {
+		FM_AUTO_BUFFER struct fm_buffer quoted = { 0 };
+		fm_quote_huge_integers(line, &quoted);
+		if (quoted.failed)
+			return fm_fail_memory(error);
+		request = json_loadb(quoted.data, quoted.size, flags, &cause);
+	}
 	if (request)
 		return read_request(request, batch, snippet, error);
 	if (json_error_code(&cause) == json_error_out_of_memory)

@@ -1,6 +1,6 @@
 /* Lines of hex, and tables with a column of it. */
 #include "snippets/input/hex.h"
-#include "snippets/input/layout.h"
+#include "snippets/input/lists.h"
 #include "snippets/input/parser.h"
 
 struct table {
@@ -96,6 +96,7 @@ static bool lay_out(struct table *table, struct fm_origin *origin, struct fm_err
 	fm_feed_consume(&origin->feed, layout->header ? layout->header : layout->body);
 	if (*layout->doubt.message && (layout->body_rows || layout->header)) {
 		*error = layout->doubt;
+		origin->defies_settings = layout->lacks_column;
 		return false;
 	}
 	if (layout->header &&
@@ -152,6 +153,10 @@ static bool read_row(struct table *table, struct fm_snippet *snippet, struct fm_
 			       layout->code_column + 1);
 	if (!layout->is_assembly || fm_span_empty(code))
 		return fm_hex_read_code(code, &snippet->code, error);
+	if (table->has_header && !fm_span_empty(fm_cell(&table->cells, table->header.ends.count)))
+		return fm_fail(
+			error,
+			"the row has more cells than the header; put its assembly in quotes");
 	snippet->assembly = strdup(code.at);
 	return snippet->assembly || fm_fail_memory(error);
 }
@@ -183,32 +188,51 @@ static bool is_remark(const struct table *table)
 	return has_units;
 }
 
-/* "#1,90" is a row where all rows look so, and elsewhere one that was commented out. */
-static bool is_numbered_row(const struct table *table, struct fm_span line)
+/* Under a header, a row may start as a comment does: "#1,90" or "//server/a.exe,90". With none,
+ * only where all rows are numbered so. */
+static bool is_comment(struct table *table, struct fm_span line)
 {
 	const struct fm_layout *layout = &table->layout;
-	return layout->code_column && !layout->body_rows && fm_span_take(&line, "#") &&
-	       fm_is_digit(fm_span_first(line)) &&
-	       memchr(line.at, layout->separator, fm_span_size(line));
+	if (!fm_is_idle_line(line))
+		return false;
+	struct fm_span rest = { line.at, line.end + 1 };
+	if (!layout->code_column ||
+	    fm_cells_take(&table->cells, &rest, layout->separator) != FM_SPLIT_DONE)
+		return true;
+	bool is_numbered = fm_span_take(&line, "#") && fm_is_digit(fm_span_first(line));
+	if (!table->has_header)
+		return !is_numbered || layout->body_rows || table->cells.ends.count < 2;
+	if (table->cells.ends.count != table->header.ends.count)
+		return true;
+	struct fm_span code = fm_cell(&table->cells, layout->code_column);
+	return !is_numbered && !(layout->is_assembly ? fm_is_instruction(code)
+						     : fm_hex_likeness(code) >= FM_LIKE_EITHER);
 }
 
 /* Splits the next row, which a quoted cell may carry over several lines. */
 static enum fm_read take_row(struct table *table, struct fm_feed *feed, char separator,
 			     struct fm_span *row, struct fm_error *error)
 {
-	for (;;) {
+	enum fm_read step = FM_READ_READY;
+	for (; step == FM_READ_READY; step = fm_feed_read(feed, error)) {
 		struct fm_span rest = *row = fm_feed_text(feed);
 		if (fm_span_size(rest) > FM_MAX_LINE_SIZE)
 			rest.end = rest.at + FM_MAX_LINE_SIZE + 1;
 		enum fm_split split = fm_cells_take(&table->cells, &rest, separator);
 		if (split != FM_SPLIT_UNFINISHED || feed->ended || rest.end < row->end) {
 			row->end = rest.at;
-			return FM_READ_READY;
+			break;
 		}
-		enum fm_read step = fm_feed_read(feed, error);
-		if (step != FM_READ_READY)
-			return step;
 	}
+	return step;
+}
+
+static bool check_for_count(const struct table *table, const struct fm_origin *origin,
+			    struct fm_error *error)
+{
+	return table->has_header || table->cells.ends.count > 1 ||
+	       origin->settings->format == FM_INPUT_HEX ||
+	       !fm_may_hold_count(fm_cell(&table->cells, 0)) || fm_fail(error, FM_CODE_OR_COUNT);
 }
 
 static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippet *snippet,
@@ -223,7 +247,7 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		enum fm_read step = fm_origin_line(origin, &row, snippet, error);
 		if (step != FM_READ_READY || snippet->problem)
 			return step;
-		if (fm_is_idle_line(row) && !is_numbered_row(table, row)) {
+		if (is_comment(table, row)) {
 			fm_feed_skip_line(feed);
 			continue;
 		}
@@ -244,7 +268,7 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		if (fm_cells_are_idle(&table->cells) || repeats_header(table) || is_remark(table))
 			continue;
 		table->has_rows = true;
-		if (!read_row(table, snippet, error))
+		if (!check_for_count(table, origin, error) || !read_row(table, snippet, error))
 			return fm_origin_refuse(origin, line, snippet, error);
 		return fm_read_result(snippet->id || fm_origin_name(origin, line, snippet, error));
 	}

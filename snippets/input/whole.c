@@ -1,4 +1,6 @@
-/* Origins that are one snippet from end to end: raw machine code, and the text of --hex. */
+/* Origins that are one snippet from end to end: raw machine code, a dump of it, and the text of
+ * --hex. */
+#include "snippets/input/dump.h"
 #include "snippets/input/hex.h"
 #include "snippets/input/parser.h"
 #include "snippets/x86_64/decode.h"
@@ -14,11 +16,22 @@ static bool take_raw(struct fm_span bytes, struct fm_buffer *code, struct fm_err
 	return fm_count_instructions((const uint8_t *)code->data, code->size, &count, error);
 }
 
+static bool take_hex(struct fm_span text, struct fm_buffer *code, struct fm_error *error)
+{
+	if (!fm_is_dump(text))
+		return fm_hex_read_code(text, code, error);
+	if (fm_span_size(text) > FM_MAX_LINE_SIZE)
+		return fm_fail(error, "the dump is past the limit of 1 MiB");
+	FM_AUTO_BUFFER struct fm_buffer bytes = { 0 };
+	return fm_dump_read(text, &bytes, error) && (!bytes.failed || fm_fail_memory(error)) &&
+	       take_raw(fm_span_of(bytes.data, bytes.size), code, error);
+}
+
 static enum fm_read take_whole(struct fm_origin *origin,
 			       bool (*take)(struct fm_span, struct fm_buffer *, struct fm_error *),
 			       struct fm_snippet *snippet, struct fm_error *error)
 {
-	enum fm_read step = fm_feed_read_all(&origin->feed, FM_MAX_CODE_SIZE, error);
+	enum fm_read step = fm_feed_read_all(&origin->feed, FM_MAX_LINE_SIZE, error);
 	if (step != FM_READ_READY)
 		return step;
 	origin->is_finished = true;
@@ -36,8 +49,8 @@ static enum fm_read next_raw(__attribute__((unused)) void *state, struct fm_orig
 static enum fm_read next_hex(__attribute__((unused)) void *state, struct fm_origin *origin,
 			     struct fm_snippet *snippet, struct fm_error *error)
 {
-	return take_whole(origin, fm_hex_read_code, snippet, error);
+	return take_whole(origin, take_hex, snippet, error);
 }
 
 const struct fm_parser fm_raw_parser = { .next = next_raw };
-const struct fm_parser fm_hex_flag_parser = { .next = next_hex };
+const struct fm_parser fm_whole_hex_parser = { .next = next_hex };

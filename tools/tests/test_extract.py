@@ -87,7 +87,7 @@ def test_selection(program):
     assert codes(program, "--range", f"{addresses[1]}-{addresses[3]}") == ["51", "52"]
     assert codes(program, program, "--unique") == BLOCKS[:-1]
     nothing = run("extract", program, "--symbol", "fourth")
-    assert nothing.returncode == 1 and "no block matches" in nothing.stderr
+    assert nothing.returncode == 2 and "no block matches" in nothing.stderr
 
 
 @pytest.mark.parametrize("flags", [["-c"], ["-c", "-fno-pie"], ["-shared", "-fPIC"]], ids=str)

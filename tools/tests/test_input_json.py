@@ -69,3 +69,17 @@ def test_a_bad_line_names_its_place_and_spoils_no_other(line, cause):
     before, bad, after = read(b'{"hex":"90"}\n' + line + b'\n{"hex":"90"}\n')
     assert (before["status"], bad["status"], after["id"]) == ("ok", "bad-input", "-:3")
     assert bad["message"].startswith("-:2: ") and cause in bad["message"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_array_of_hex_strings(indent):
+    found = read(json.dumps(["90", "48 8b 07", "zz", "50"], indent=indent))
+    assert [each["status"] for each in found] == ["ok", "ok", "bad-input", "ok"]
+    assert found[1]["hex"] == "488b07"
+
+
+def test_an_integer_of_any_size_passes_through():
+    columns = {"hash": 2**64 - 1, "low": -2**70, "fits": 2**63 - 1, "text": f'" {2**64}'}
+    (record,) = read(json.dumps({"hex": "90", "id": 2**63, **columns}))
+    assert record["id"] == str(2**63)
+    assert record["columns"] == {name: str(value) for name, value in columns.items()}

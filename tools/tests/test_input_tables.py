@@ -6,6 +6,7 @@ import select
 import subprocess
 
 import pytest
+from building import tool
 from harness import FAULTMAP, public_data, records, run
 
 CODES = ["488b07", "90", "4889e5"]
@@ -102,7 +103,13 @@ def test_each_form_gives_what_the_clean_file_does(form):
     "block,bytes,code\n50,3,488b07\n51,1,90\n52,3,4889e5\n",
     "#\thex\n1\t488b07\n2\t90\n3\t4889e5\n",
     "n,hex\n#1,488b07\n#2,90\n#3,4889e5\n",
-    "n,hex\n#0,50\n1,488b07\n\"# 2\",90\n3,4889e5\n",
+    "n,hex\n# first, a load\n#1,488b07\n\"# 2\",90\n3,4889e5\n",
+    "file,hex\n//server/a.exe,488b07\n#b,90\nc.exe,4889e5\n",
+    "Blocks export\nGenerated 2024-01-01\n\nName,Code\na,488b07\nb,90\nc,4889e5\n",
+    "Blocks\n1 Feb 2024\nName,Code\na,488b07\nb,90\nc,4889e5\n",
+    "488b07 0.5\n90 50\n4889e5   10\n",
+    "hex count\n488b07 50\n90 50\n4889e5 10\n",
+    "      7 488b07\n     50 90\n     10 4889e5\n",
     "Loop kernels\n488b07\n90\n4889e5\n",
     "hex\n48,8b,07\n90\n4889e5\n",
     "id,asm\na,\"movq (%rdi), %rax\"\nb,nop\nc,\"mov rbp, rsp\"\n",
@@ -120,8 +127,6 @@ def test_what_is_ambiguous_is_refused_and_a_flag_settles_it():
     two = "before,after\n488b07,4889e5\n"
     assert outcomes(two) == ["-:1: columns 1 and 2 both hold code; choose one with --column"]
     assert outcomes(two, "--column", "After") == outcomes(two, "--column", 2) == ["4889e5"]
-    assert outcomes(two, "--column", "x") == [
-        "-:1: no column is named 'x'; there are before, after"]
     assert "--input-format hex or --column 1" in outcomes("50,51,52\n")[0]
     assert outcomes("50,51,52\n", "--input-format", "hex") == ["505152"]
     assert outcomes("50,51,52\n", "--column", 1) == outcomes("50,51\n") == ["50"]
@@ -196,3 +201,74 @@ def test_a_bhive_file_is_read_row_for_row():
     path = public_data("bhive/gzip-compress.csv")
     assert [f"{each['hex']},{each['columns']['2']}" for each in read("", path)] \
         == path.read_text().splitlines()
+
+
+@pytest.mark.parametrize("name", ["instruction", "code", "snippet", "asm", "what"])
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_a_column_of_assembly_wins_over_counts(name, separator):
+    text = f'name|{name}|count\nload|"movq (%rdi), %rax"|50\nnop|nop|90\nmov|"mov rbp, rsp"|55\n'
+    for flags in [[], ["--column", name], ["--column", 2]]:
+        assert outcomes(text.replace("|", separator), *flags) == CODES
+
+
+def test_assembly_that_a_separator_has_split_is_refused():
+    assert "put its assembly in quotes" in outcomes("name,code\nx,imul rax, rbx\n")[0]
+
+
+@pytest.mark.parametrize("text, column", [("name,size\nfoo,55\nbar,90\n", 2), ("count\n55\n90\n", 1)])
+def test_numbers_under_another_name_are_not_taken_for_code(text, column):
+    (message,) = outcomes(text)
+    assert f"are hex, give --column {column}" in message
+    assert outcomes(text, "--column", column) == ["55", "90"]
+
+
+def test_a_number_after_a_blank_may_be_a_count():
+    (message,) = outcomes("488b07 50\n90 50\n")
+    assert "may be a count or more code" in message
+    assert outcomes("488b07 50\n90 50\n", "--column", 1) == ["488b07", "90"]
+    assert outcomes("488b07 50\n", "--input-format", "hex") == ["488b0750"]
+    even, bytewise, uneven = outcomes("488b 0748 89e5 50\n48 8b 07 50\n4889e5 31c0 50\n")
+    assert (even, bytewise) == ("488b074889e550", "488b0750") and "may be a count" in uneven
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t"])
+def test_a_header_may_be_a_comment(separator):
+    (record,) = read("# made today\n# hex,freq\n488b07,50\n".replace(",", separator))
+    assert (record["hex"], record["columns"]) == ("488b07", {"freq": "50"})
+    assert read("# some hex, counted\n488b07,50\n")[0]["columns"] == {"2": "50"}
+
+
+@pytest.mark.parametrize("code", ["50", "488b07", "488b07" + "90" * 70 + "6a20" + "50" * 3])
+def test_a_dump_is_one_snippet_without_its_offsets(tmp_path, code):
+    path = tmp_path / "code"
+    path.write_bytes(bytes.fromhex(code))
+    for command in ["od -tx1", "od -Ax -tx1", "od -Ax -tx1z", "hexdump -C", "xxd", "xxd -g1"]:
+        dump = tool(*command.split(), path)
+        assert outcomes(dump) == outcomes("", "--hex", dump) == [code], command
+
+
+@pytest.mark.parametrize("dump, cause", [
+    ("0000000 8b48 9007\n0000004\n", "their order is unknown"),
+    ("0000000 105510 110007\n0000004\n", "their order is unknown"),
+    ("00000000: 90078b48 50505050  H...PPPP\n", "their order is unknown"),
+    ("00000000  50 50  |PP|\n00000010  50  |P|\n", "line 2: offset 00000010 does not follow"),
+    ("00000000  50 50  |PP|\n*\n", "ends in a star"),
+    ("00000000  50 50  |PP|\n*\nffffffff\n", "limit of 64 KiB"),
+])
+def test_a_dump_that_does_not_show_its_bytes_is_refused(dump, cause):
+    (message,) = outcomes(dump)
+    assert cause in message
+
+
+@pytest.mark.parametrize("column, cause", [
+    ("x", "no column is named 'x'; there are name, hex, weight"), (9, "there is no column 9")])
+def test_a_column_that_no_input_has_stops_the_run_before_any_output(tmp_path, column, cause):
+    table, other, output = tmp_path / "a.csv", tmp_path / "b.csv", tmp_path / "out"
+    table.write_text(CLEAN)
+    output.write_text("kept")
+    result = run("annotate", table, table, "--column", column, "-o", output)
+    assert (result.returncode, output.read_text()) == (2, "kept") and cause in result.stderr
+    other.write_text("a,b,c,d,e,f,g,h,x\n,,,,,,,,488b07\n")
+    found = read("", table, other, table, "--column", column)
+    assert [(each["index"], each["status"]) for each in found] == [
+        (0, "bad-input"), (1, "ok"), (2, "bad-input")]

@@ -63,6 +63,7 @@ void fm_fuzz_read(const uint8_t *data, size_t size, const char *const settings[]
 	const struct fm_options options = fm_options_default();
 	struct fm_reader *reader = fm_reader_create(&options, FM_ANNOTATE);
 	fm_fuzz_require(reader);
+	bool has_settings = *settings;
 	for (; *settings; settings += 2) {
 		const struct fm_reader_setting *setting = fm_reader_settings;
 		while (strcmp(setting->name, settings[0]) != 0)
@@ -73,7 +74,9 @@ void fm_fuzz_read(const uint8_t *data, size_t size, const char *const settings[]
 	for (uint64_t index = 0;; index++) {
 		FM_CLEANUP(fm_snippet_free) struct fm_snippet snippet = { 0 };
 		enum fm_read step = fm_reader_next(reader, &snippet, &error);
-		if (step == FM_READ_END)
+		bool defies_settings =
+			step == FM_READ_FAILED && !index && !error.number && has_settings;
+		if (step == FM_READ_END || defies_settings)
 			break;
 		fm_fuzz_require(step == FM_READ_SNIPPET && snippet.index == index);
 		fm_fuzz_check_snippet(&snippet, &options);

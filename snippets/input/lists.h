@@ -1,0 +1,27 @@
+/* Lines that may be one snippet with marks between its bytes, or several cells. */
+#pragma once
+
+#include "snippets/input/layout.h"
+
+#define FM_CODE_OR_COUNT                                                                          \
+	"the number beside the hex may be a count or more code; give --column or --input-format " \
+	"hex"
+
+/* Whether the line is bytes with separators between them, and could not be cells. */
+bool fm_is_byte_list(struct fm_span line);
+
+/* "48,8b,07" is one snippet, and "90,10" is one with its count. */
+void fm_consider_byte_lists(struct fm_span rest, struct fm_layout *layout);
+
+/* What the blanks in some lines divide, from least to most like a table. */
+enum fm_spacing {
+	FM_SPACED_BYTES,    /* 48 8b 07 */
+	FM_SPACED_EITHER,   /* 90 50 */
+	FM_SPACED_UNEVENLY, /* 488b07 50 */
+	FM_SPACED_CELLS,    /* 488b07 0.5 */
+};
+
+enum fm_spacing fm_spacing_of(struct fm_span lines);
+
+/* Whether a line of hex would be a guess, since it may be code and a number. */
+bool fm_may_hold_count(struct fm_span line);
