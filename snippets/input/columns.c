@@ -87,7 +87,8 @@ static bool holds_assembly(const struct fm_grid *grid, size_t first_row, size_t 
 	size_t count = 0;
 	struct fm_syntax_clues clues = { 0 };
 	for (size_t i = first_row; i < grid->count; i++) {
-		if (!has_instruction(&grid->rows[i], column))
+		if ((!is_code && grid->rows[i].filled < 2) ||
+		    !has_instruction(&grid->rows[i], column))
 			continue;
 		count++;
 		struct fm_span cell = fm_cell(&grid->rows[i].cells, column);
@@ -108,7 +109,8 @@ static void choose_without_hex(const struct fm_grid *grid, size_t body, enum fm_
 		layout->code_column = named;
 		return;
 	}
-	for (size_t i = 0; grid->width > 1 && i < FM_MIN(grid->width, FM_SEARCHED_COLUMNS); i++) {
+	for (size_t i = 0;
+	     !naming && grid->width > 1 && i < FM_MIN(grid->width, FM_SEARCHED_COLUMNS); i++) {
 		if (holds_assembly(grid, body, i, false)) {
 			layout->code_column = i;
 			layout->is_assembly = true;

@@ -200,8 +200,8 @@ static enum verdict judge(const struct fm_origin *origin)
 		 !evidence.first_assembly) &&
 		evidence.other_lines;
 	/* With tabs, each row of a table of assembly looks like a line of it. */
-	has_header |= layout.is_assembly && layout.header && evidence.first_assembly &&
-		      layout.body <= evidence.first_assembly;
+	has_header |= layout.is_assembly && layout.separator == '\t' && layout.header &&
+		      evidence.first_assembly && layout.body <= evidence.first_assembly;
 	if (has_header)
 		return layout.body_rows || is_full ? IS_TABLE : IS_UNFINISHED;
 	if (evidence.assembly_lines > FM_MIN(layout.code_rows, evidence.other_lines))

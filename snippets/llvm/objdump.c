@@ -217,6 +217,9 @@ static struct fm_span remove_colours(struct fm_span rest, struct fm_buffer *plai
 		fm_buffer_append(plain, part.at, fm_span_size(part));
 		fm_span_take_while(&rest, is_in_colour_code);
 		fm_span_take(&rest, "m");
+		if (part.end < rest.at && fm_span_empty(rest))
+			fm_buffer_text(plain,
+				       " "); /* a last line of only colours is still a line */
 	}
 	return fm_span_of(plain->data, plain->size);
 }

@@ -32,6 +32,19 @@ static size_t count_words(struct fm_span text)
 	return count;
 }
 
+/* What follows "add" in "add one to it": plain words, which operands never are. */
+static bool is_sentence(struct fm_span rest)
+{
+	size_t count = 0;
+	for (; !fm_span_empty(rest); count++, fm_span_skip_blanks(&rest)) {
+		struct fm_span word = fm_span_take_while(&rest, fm_is_letter);
+		if (fm_span_empty(word) || (!count && fm_is_mnemonic(word)) ||
+		    fm_span_is_any(word, FM_WORDS("ptr", "offset", "short", "near", "far")))
+			return false;
+	}
+	return count > 1;
+}
+
 /* That many words or more which no statement could be, even a mistyped one. */
 static bool is_prose(struct fm_span text, size_t fewest_words)
 {
@@ -41,8 +54,10 @@ static bool is_prose(struct fm_span text, size_t fewest_words)
 	struct fm_span rest = fm_span_trim((struct fm_span){ word.end, text.end });
 	size_t count = count_words(text);
 	if (count < fewest_words || fm_is_among(*text.at, ".{/\"") ||
-	    fm_is_among(fm_span_first(rest), ":=") || fm_is_mnemonic(word) || fm_names_branch(word))
+	    fm_is_among(fm_span_first(rest), ":="))
 		return false;
+	if (fm_is_mnemonic(word) || fm_names_branch(word))
+		return !fm_span_is(word, "lock") && is_sentence(rest);
 	bool has_operands = count < 3 || fm_span_find(rest, ",") || fm_span_find(rest, "[");
 	return !has_operands || (!clues.att && !clues.intel);
 }
@@ -112,8 +127,8 @@ bool fm_mend_pasted_text(struct fm_buffer *text)
 	while (!fm_span_empty(rest)) {
 		struct fm_span line = fm_span_take_until(&rest, '\n');
 		if (fm_span_starts(fm_span_trim(line), "```"))
-			line.at = line.end;
-		if (may_be_intel)
+			fm_buffer_text(&mended, " ");
+		else if (may_be_intel)
 			append_intel_line(line, has_comments, &mended);
 		else
 			fm_buffer_append(&mended, line.at, fm_span_size(line));

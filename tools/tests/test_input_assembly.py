@@ -151,7 +151,7 @@ def test_labelled_bytes_that_control_reaches_are_code(text, code):
 @pytest.mark.parametrize("ending", ["jmp g", "jmp g@PLT", "notrack jmp *%rax", "call abort"])
 @pytest.mark.parametrize("middle", ["ret", "jmp h"])
 def test_a_function_may_end_without_a_return(middle, ending):
-    text = f".globl f\nf:\n push %rax\n je .L2\n push %rcx\n {middle}\n.L2:\n push %rdx\n {ending}\n"
+    text = f"f:\n push %rax\n je .L2\n push %rcx\n {middle}\n.L2:\n push %rdx\n {ending}\n"
     assert [code for _, code in outcomes(text)] == ["50", "51", "52"]
 
 
@@ -160,6 +160,8 @@ def test_a_function_may_end_without_a_return(middle, ending):
     "MOV EAX, 0FFH ; MASK\nADD RAX, QWORD PTR [RSP+10H] ; ADD IT\n",
     "mov eax, 0ffh; the mask\nadd rax, [rsp+10h]\n",
     ".intel_syntax noprefix\nmov eax, 255 ; keep rax small\nadd rax, [rsp+16]\n",
+    "mov eax, 255 ; set all the bits\nadd rax, [rsp+16] ; test\n",
+    "; code\nmov eax, 255 ; mask\nadd rax, [rsp+16] ; sum\n",
     "b8 ff 00 00 00    mov eax,0xff\n48 03 44 24 10    add rax,[rsp+0x10]\n",
 ])
 def test_intel_syntax_as_manuals_print_it(text):
@@ -201,3 +203,8 @@ def test_a_listing_without_bytes(tmp_path):
 def test_the_search_chooses_what_has_no_contents_in_the_file(definition):
     assert annotate(f"movq p(%rip), %rax; movl 4(%rax), %eax; {definition}",
                     "--min-instructions", 1)["status"] == "ok"
+
+
+@pytest.mark.parametrize("label", ["sum(int, int):", "sum(int, int):\t# @sum(int, int)"])
+def test_a_demangled_label_is_not_the_header_of_a_table(label):
+    assert outcomes(f"{label}\n\tmov eax, edi\n\tadd eax, esi\n\tret\n") == [("-:2", "89f801f0")]

@@ -215,7 +215,8 @@ def test_assembly_that_a_separator_has_split_is_refused():
     assert "put its assembly in quotes" in outcomes("name,code\nx,imul rax, rbx\n")[0]
 
 
-@pytest.mark.parametrize("text, column", [("name,size\nfoo,55\nbar,90\n", 2), ("count\n55\n90\n", 1)])
+@pytest.mark.parametrize("text, column", [
+    ("name,size\nfoo,55\nbar,90\n", 2), ("count\n55\n90\n", 1)])
 def test_numbers_under_another_name_are_not_taken_for_code(text, column):
     (message,) = outcomes(text)
     assert f"are hex, give --column {column}" in message

@@ -14,4 +14,10 @@
 		"\t\t\t2: R_X86_64_PC32\tn-0x4\n   6:\tc3\tret\n",                                \
 		"Dump of assembler code for function f:\n=> 0x1130 <+0>:\tdec %eax\n"             \
 		"   0x1132 <+2>:\tjne 0x1130 <f>\nEnd of assembler dump.\n",                      \
+		".LC0:\n .string \"a\"\nn = . - .LC0\nf: mov edi, OFFSET .LC0 ; the text\n add "  \
+		"al, 0Fh\n jmp g\n",                                                              \
+		"<f>:\n\t\x1b[31m/->\x1b[0m 8b 05 00 00 00 00 \tmov "                             \
+		"0x0(%rip),%eax\n\t\tR_X86_64_PC32\tn-0x4\n",                                     \
+		"0000000000000000 <f> e8 00 00 00 00 \tcall 5 <f+0x5>\t1: "                       \
+		"R_X86_64_PLT32\tg-0x4\n",                                                        \
 		"square(int):\n  imul edi, edi\n  ret\n"

@@ -9,7 +9,9 @@ FM_FUZZ_SEEDS(
 	"0[{\"hex\":\"90\"},\n {\n\"hex\":\"50\",\"x\":\"}\\\"\"}]\n",
 	"0{\"hex\":\"90\"}\n{\n \"asm\": \"nop\"\n}\n{\"hex\":\n", "0\xff\xfe\x41\x42\x3d\xd8",
 	"1name\tblock\nf\t5053\ng\t5053\n", "2a,90\nb,c3\n", "390,90\n", "4\xc3\xf3,90\n",
-	"5\x48\x8b\x07")
+	"000000000  50 51  |PQ|\n*\n00000006\n", "000000000: 488b 07  H..\n",
+	"0# hex n\n488b07 50\n90 0.5\n", "0n,what\n#1,\"inc %rax\"\n//a,nop\n",
+	"0[\"488b07\", {\"hex\":\"90\",\"n\":18446744073709551615}]", "5\x48\x8b\x07")
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
