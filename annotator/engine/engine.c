@@ -59,13 +59,26 @@ static bool process(const struct fm_work *work, const struct fm_snippet *snippet
 		fm_repair(work, annotation, error));
 }
 
+static bool warn_of_lost_pin(struct fm_annotation *annotation, struct fm_error *error)
+{
+	const struct fm_state *state = &annotation->state;
+	const struct fm_register_value *value = fm_state_register(state, state->loop_register);
+	char name[FM_REGISTER_NAME_SIZE];
+	if (!fm_mode_loops(annotation->repetition.mode) || !state->has_loop_register || !value ||
+	    !value->pinned)
+		return true;
+	return fm_annotation_warn(annotation, error,
+				  "overridden: %s counts the loop, so its pinned value is lost",
+				  fm_register_name(value->id, value->size, name));
+}
+
 bool fm_engine_process(struct fm_engine *engine, const struct fm_snippet *snippet,
 		       const struct fm_options *options, struct fm_annotation *annotation,
 		       struct fm_error *error)
 {
 	struct fm_work work = { engine->supervisor, engine->llvm, task_for(snippet, options),
 				snippet->is_exegesis_file };
-	if (process(&work, snippet, annotation, error))
+	if (process(&work, snippet, annotation, error) && warn_of_lost_pin(annotation, error))
 		return true;
 	fm_annotation_free(annotation);
 	return false;

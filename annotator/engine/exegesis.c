@@ -125,6 +125,18 @@ static bool keep_out_of_code(struct fm_fitting *fitting, const struct fm_state *
 				    "what it reads decides an address or a divisor");
 }
 
+static bool warn_if_moved(const struct fm_fitting *fitting, struct fm_annotation *annotation)
+{
+	const struct fm_state *state = &annotation->state;
+	uint64_t likely = fm_setup_address(&fitting->demands, state) + likely_setup(fitting, state);
+	return !fitting->place_is_fixed || likely == state->code_address ||
+	       fm_annotation_warn(
+		       annotation, fitting->error,
+		       "moved: a file can only choose the page, so llvm-exegesis will put "
+		       "the snippet at about %#" PRIx64,
+		       likely);
+}
+
 static bool fit(struct fm_fitting *fitting, struct fm_annotation *annotation)
 {
 	struct fm_state *state = &annotation->state;
@@ -140,6 +152,8 @@ static bool fit(struct fm_fitting *fitting, struct fm_annotation *annotation)
 		return false;
 	if (annotation->repetition.mode == FM_MODE_DUPLICATE && loop_may_differ(fitting, state) &&
 	    !allow_for_loops(fitting, annotation))
+		return false;
+	if (!warn_if_moved(fitting, annotation))
 		return false;
 
 	uint64_t pinned = fitting->work->task.options->pinned.code_address;

@@ -6,6 +6,7 @@ annotator_sources += files(
   'placement.c',
   'repair.c',
   'verify.c',
+  'verify_file.c',
   'x86_64/edit.c',
   'x86_64/flow.c',
   'x86_64/remedy.c',

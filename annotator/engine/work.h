@@ -24,6 +24,9 @@ bool fm_repair(const struct fm_work *work, struct fm_annotation *annotation,
 
 bool fm_verify(const struct fm_work *work, const struct fm_snippet *snippet,
 	       struct fm_annotation *annotation, struct fm_error *error);
+/* The assembly is the file's text, or NULL. */
+bool fm_verify_file(const struct fm_work *work, const char *assembly,
+		    struct fm_annotation *annotation, struct fm_error *error);
 
 /* Frees the first, moves the second into it, and leaves the second empty. */
 static inline void fm_annotation_replace(struct fm_annotation *annotation,

@@ -3,8 +3,8 @@
 
 #include "snippets/llvm/llvm.h"
 
-/* Pins what the directives define, over what the options pin already. The code address becomes
- * that of SNIPPET-ADDRESS, where the set-up code starts. An error begins "line N: ". */
+/* Pins what the directives define, unless the options pin it already. The code address is that of
+ * SNIPPET-ADDRESS, where the set-up code starts. An error in a directive begins "line N: ". */
 bool fm_exegesis_read(const char *text, size_t size, struct fm_options *options,
 		      struct fm_error *error);
 

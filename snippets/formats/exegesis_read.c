@@ -352,8 +352,8 @@ static char *next_comment(char **cursor, size_t *line)
 	return NULL;
 }
 
-bool fm_exegesis_read(const char *text, size_t size, struct fm_options *options,
-		      struct fm_error *error)
+static bool read_directives(const char *text, size_t size, struct fm_options *options,
+			    struct fm_error *error)
 {
 	FM_CLEANUP(free_parser) struct parser parser = { options, &options->pinned, { 0 } };
 	FM_AUTO_FREE char *copy = strndup(text, size);
@@ -376,5 +376,25 @@ bool fm_exegesis_read(const char *text, size_t size, struct fm_options *options,
 		*cursor = end;
 		cursor += end == '*' ? 2 : 0;
 	}
+	return true;
+}
+
+bool fm_exegesis_read(const char *text, size_t size, struct fm_options *options,
+		      struct fm_error *error)
+{
+	struct fm_state *state = &options->pinned;
+	FM_CLEANUP(fm_state_free) struct fm_state given = { 0 };
+	if (state->code_address % FM_PAGE_SIZE)
+		return fm_fail(error, "for a snippet file, the code address is that of the set-up "
+				      "code, and must be page-aligned");
+	if (!fm_state_copy(&given, state, error) || !read_directives(text, size, options, error))
+		return false;
+	if (given.code_address)
+		state->code_address = given.code_address;
+	if (given.has_loop_register)
+		state->loop_register = given.loop_register;
+	for (size_t i = 0; i < given.registers.count; i++)
+		if (!fm_state_set_register(state, &given.registers.items[i], error))
+			return false;
 	return true;
 }

@@ -133,3 +133,12 @@ def test_a_malformed_directive_is_bad_input(tmp_path):
     (record,) = records("annotate", path)
     assert record["status"] == "bad-input"
     assert "line 2" in record["message"] or "bad.s:2" in record["message"]
+
+
+@pytest.mark.parametrize("flags, warning", [
+    ("--code-address=0x400123", "moved: "),
+    ("--repetition-mode=loop --loop-register=r8 --set=r8=5", "overridden: r8 "),
+])
+def test_a_pin_that_cannot_hold_is_pointed_out(flags, warning):
+    (said,) = annotate("nop", "--target=exegesis", *flags.split())["warnings"]
+    assert said.startswith(warning)

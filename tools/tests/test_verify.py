@@ -108,7 +108,8 @@ def test_a_snippet_file_fares_as_in_llvm_exegesis(tmp_path, body, flags, status)
 @pytest.mark.parametrize("body, warning", [
     ("addps (%rdi), %xmm3", "undefined: no DEFREG for XMM3"),
     ("lock incq (%rdi)", "body: llvm-exegesis loses a prefix"),
-    ("jmp 1f; 1: nop", "body: jmp 0 at offset 0 is a branch"),
+    ("movb %dil, %cl; sete %dl; movzbl %dl, %eax", ""),
+    ("addr32; movq (%rdi), %rax", ""),
     ("lock; incq (%rdi)", ""),
 ])
 def test_what_llvm_exegesis_would_object_to_is_pointed_out(tmp_path, body, warning):
@@ -117,3 +118,49 @@ def test_what_llvm_exegesis_would_object_to_is_pointed_out(tmp_path, body, warni
     (verdict,) = records("verify", path)
     said = "".join(verdict.get("warnings", []))
     assert warning in said if warning else not said
+
+
+@pytest.mark.parametrize("body, reason", [
+    (".byte 0x48, 0x89, 0xf8\nmovq (%rax), %rbx", "drops .byte"),
+    ("jmp 1f; 1: nop", "is a branch"),
+    ("movq (%edi), %rbx", "rejects a 32-bit address"),
+])
+def test_a_body_that_llvm_exegesis_would_not_run_is_not_ok(tmp_path, body, reason):
+    path = tmp_path / "snippet.s"
+    path.write_text(f"{ONE_PAGE}{body}\n")
+    (verdict,) = records("verify", path)
+    assert verdict["status"] == "unsupported"
+    assert reason in verdict["message"]
+
+
+@pytest.mark.parametrize("memory, offset", [
+    ("", 8), ("# LLVM-EXEGESIS-MEM-DEF m 8192 00\n# LLVM-EXEGESIS-MEM-MAP m 131072\n", 4096)])
+def test_rdi_is_left_pointing_at_memory(tmp_path, memory, offset):
+    path = tmp_path / "snippet.s"
+    path.write_text(f"{memory}# LLVM-EXEGESIS-LIVEIN RDI\nmovq {offset}(%rdi), %rax\n")
+    assert records("verify", path)[0]["status"] == "ok"
+    assert real_exegesis.execute(path) == 0
+
+
+def test_flags_win_over_directives(tmp_path):
+    path = tmp_path / "snippet.s"
+    path.write_text(ONE_PAGE + "movq (%rdi), %rax\n")
+    (verdict,) = records("verify", path, "--set=rdi=0x50000", "--code-address=0x40000000")
+    assert verdict["fault"]["address"] == "0x50000"
+    assert int(verdict["code_address"], 16) & -4096 == 0x40000000
+
+
+@pytest.mark.parametrize("flags, status, repeats", [
+    ("", "ok", 2),
+    ("--repetition-mode=loop", "ok", 2),
+    ("--min-instructions=2000", "unmapped", 1000),
+    ("--set=rdi=0x50000", "unmapped", 2),
+    ("--set=rdi=0x50000 --map=0x50000:4096:00", "ok", 2),
+    ("--map=0x20000:4096:ff", "ok", 2),
+    ("--map=0x20000:8192:ff", "bad-input", 0),
+])
+def test_flags_win_over_a_record(flags, status, repeats):
+    record = annotate("movq (%rdi), %rax; addq $8, %rdi", "--set=rdi=0x20000",
+                      "--min-instructions=4")
+    (verdict,) = records("verify", *flags.split(), stdin=json_lines([record]))
+    assert (verdict["status"], verdict["repeats"]) == (status, repeats)

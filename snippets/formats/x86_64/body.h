@@ -37,5 +37,11 @@ bool fm_body_check(struct fm_llvm *llvm, const uint8_t *code, size_t size, struc
 /* The instruction that holds this offset, as text. */
 const char *fm_body_instruction(const struct fm_body *body, uint32_t offset);
 
-/* How many statements of this assembly are a prefix and nothing else. */
-size_t fm_count_prefix_lines(const char *assembly);
+/* What matters to llvm-exegesis in a body's text, and cannot be told from its code. */
+struct fm_spelling {
+	size_t prefix_lines; /* statements that are a prefix and nothing else */
+	bool has_data;       /* .byte and its kin */
+	bool has_addr32;
+};
+
+struct fm_spelling fm_spelling_of(const char *assembly);

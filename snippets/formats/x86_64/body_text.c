@@ -11,6 +11,10 @@
 	      "rex64")
 /* These only lengthen an instruction. */
 #define PADDING WORDS("data16", "cs", "ds", "es", "ss", "{disp8}", "{disp32}", "{vex3}", "{evex}")
+#define DATA                                                                                     \
+	WORDS(".byte", ".short", ".word", ".value", ".int", ".long", ".quad", ".octa", ".2byte", \
+	      ".4byte", ".8byte", ".ascii", ".asciz", ".string", ".fill", ".zero", ".skip",      \
+	      ".space", ".nops")
 
 void fm_body_free(struct fm_body *body)
 {
@@ -136,18 +140,21 @@ const char *fm_body_instruction(const struct fm_body *body, uint32_t offset)
 	return "the end of the snippet";
 }
 
-size_t fm_count_prefix_lines(const char *assembly)
+struct fm_spelling fm_spelling_of(const char *assembly)
 {
-	size_t count = 0;
+	struct fm_spelling spelling = { 0 };
 	for (const char *at = assembly; *at; at += *at != '\0') {
 		at += strspn(at, " \t");
 		size_t length = strcspn(at, " \t\r\n;#/");
 		const char *rest = at + length + strspn(at + length, " \t\r");
-		count += strchr("\n;#/", *rest) &&
-			 (is_among(at, length, PREFIXES) || is_among(at, length, PADDING));
+		spelling.has_data |= is_among(at, length, DATA);
+		spelling.has_addr32 |= is_among(at, length, WORDS("addr32"));
+		spelling.prefix_lines +=
+			strchr("\n;#/", *rest) &&
+			(is_among(at, length, PREFIXES) || is_among(at, length, PADDING));
 		at = rest + strcspn(rest, "\n;#");
 		if (*at == '#')
 			at = strchrnul(at, '\n');
 	}
-	return count;
+	return spelling;
 }

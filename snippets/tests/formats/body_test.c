@@ -70,9 +70,10 @@ TEST(a_scaled_displacement_is_right_or_refused)
 
 TEST(prefix_lines_are_counted)
 {
-	assert_int_equal(fm_count_prefix_lines("lock\nincq (%rax)\n rep # c\nmovsb; REP; stosb"),
-			 3);
-	assert_int_equal(fm_count_prefix_lines("lock incq (%rax)\n# rep\nnop # a; lock\n"), 0);
+	assert_int_equal(
+		fm_spelling_of("lock\nincq (%rax)\n rep # c\nmovsb; REP; stosb").prefix_lines, 3);
+	assert_int_equal(fm_spelling_of("lock incq (%rax)\n# rep\nnop # a; lock\n").prefix_lines,
+			 0);
 }
 
 static struct fm_demands demands_of(const char *hex)
