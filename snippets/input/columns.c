@@ -189,12 +189,14 @@ static void check_column(const struct fm_grid *grid, size_t body, struct fm_layo
 		fm_error_set(&layout->doubt, 0, "there is no column %zu; the table has %zu",
 			     column + 1, grid->width);
 		layout->lacks_column = true;
-	} else if (grid->wanted_column == FM_NOWHERE && layout->header && !layout->is_named &&
+	} else if (grid->wanted_column == FM_NOWHERE && !grid->wanted_name && layout->header &&
 		   !layout->is_assembly && tally.likely && !tally.sure && !tally.damaged) {
-		fm_error_set(&layout->doubt, 0,
-			     "no column is plainly code; if the numbers under '%.32s' are hex, "
-			     "give --column %zu",
-			     fm_cell(&grid->rows[body - 1].cells, column).at, column + 1);
+		struct fm_span heading = fm_cell(&grid->rows[body - 1].cells, column);
+		if (!layout->is_named || (grid->width > 1 && fm_names_quantity(heading)))
+			fm_error_set(&layout->doubt, 0,
+				     "no column is plainly code; if the numbers under '%.32s' are "
+				     "hex, give --column %zu",
+				     heading.at, column + 1);
 	}
 }
 

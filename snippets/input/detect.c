@@ -57,20 +57,11 @@ static bool starts_json(struct fm_span line)
 	return !is_prefix;
 }
 
-/* ["488b07", "90"], but not ["0x48", "0x8b"], which may be the bytes of one. */
-static bool starts_array_of_snippets(struct fm_span text)
+static bool starts_array_of_strings(struct fm_span text)
 {
-	if (!fm_span_take(&text, "["))
-		return false;
-	for (fm_span_skip_blanks(&text); fm_span_take(&text, "\""); fm_span_skip_blanks(&text)) {
-		struct fm_span item = fm_span_take_until(&text, '"');
-		(void)(fm_span_take(&item, "0x") || fm_span_take(&item, "\\x"));
-		if (fm_span_size(item) > 2)
-			return true;
-		fm_span_skip_blanks(&text);
-		fm_span_take(&text, ",");
-	}
-	return false;
+	bool in_array = fm_span_take(&text, "[");
+	fm_span_skip_blanks(&text);
+	return in_array && fm_span_first(text) == '"';
 }
 
 /* As in "add,4801d8". An operand in hex would have 0x before it. */
@@ -179,7 +170,7 @@ static enum verdict judge(const struct fm_origin *origin)
 	struct fm_span text = fm_trim_line(fm_feed_text(&origin->feed));
 	bool is_auto = origin->settings->format == FM_INPUT_AUTO;
 	if (is_auto && (fm_span_starts(text, "{\"") || fm_span_starts(text, "[{") ||
-			starts_array_of_snippets(text)))
+			starts_array_of_strings(text)))
 		return IS_JSON;
 	if (is_auto && fm_is_dump(sample))
 		return IS_DUMP;

@@ -24,6 +24,8 @@ static bool is_hex(char character)
 static bool parse_line(struct fm_span rest, struct dump_line *line)
 {
 	*line = (struct dump_line){ .offset = fm_span_take_while(&rest, is_hex) };
+	/* Four digits are as likely code, unless they are set apart. */
+	size_t fewest_digits = fm_span_starts(rest, "  ") ? 4 : FEWEST_OFFSET_DIGITS;
 	line->has_colon = fm_span_take(&rest, ":");
 	/* xxd puts nothing around its characters, which may look like hex. */
 	while (fm_span_first(rest) == ' ' &&
@@ -43,7 +45,7 @@ static bool parse_line(struct fm_span rest, struct dump_line *line)
 							      fm_hex_digit(group.at[1]));
 	}
 	line->characters = fm_span_trim(rest);
-	return fm_span_size(line->offset) >= FEWEST_OFFSET_DIGITS &&
+	return fm_span_size(line->offset) >= fewest_digits &&
 	       (line->has_colon || fm_span_empty(rest) || fm_is_among(*rest.at, "|>"));
 }
 

@@ -51,5 +51,6 @@ bool fm_names_quantity(struct fm_span cell)
 {
 	return is_any_name(cell, FM_WORDS("count", "size", "length", "freq", "frequency", "weight",
 					  "cycles", "latency", "throughput", "index", "id",
-					  "address", "offset"));
+					  "address", "offset", "bytes", "block", "blocks",
+					  "instructions", "insns", "snippets"));
 }

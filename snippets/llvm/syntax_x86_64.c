@@ -144,9 +144,33 @@ static bool is_32_bits(struct fm_span operand)
 	       (is_register(operand) && (*operand.at == 'e' || fm_span_last(operand) == 'd'));
 }
 
+/* LLVM reads a mnemonic in either case, except after a prefix. */
+static void lower_prefixed_mnemonic(char *instruction, struct fm_span rest)
+{
+	const char *start = rest.at;
+	struct fm_span word;
+	size_t count = 0;
+	do {
+		fm_span_skip_blanks(&rest);
+		word = fm_span_take_while(&rest, fm_is_symbol_character);
+		count++;
+	} while (fm_span_is_any(
+		word, FM_WORDS("lock", "rep", "repe", "repne", "repz", "repnz", "notrack")));
+	for (const char *at = start; count > 1 && at < word.end; at++)
+		if (fm_is_letter(*at))
+			instruction[at - instruction] |= 0x20;
+}
+
 void fm_respell_gnu_intel(char *instruction, size_t size)
 {
 	struct fm_span rest = fm_span_trim(fm_span_of(instruction, size));
+	lower_prefixed_mnemonic(instruction, rest);
+
+	/* LLVM knows the SHORT of a jump only in lower case, and then ignores it. */
+	const char *hint = fm_span_starts(rest, "j") ? fm_span_find(rest, "SHORT ") : NULL;
+	if (hint && fm_is_blank(hint[-1]))
+		memset(instruction + (hint - instruction), ' ', strlen("SHORT"));
+
 	/* "OFFSET FLAT:symbol" is "OFFSET symbol". */
 	const char *flat = fm_span_find(rest, " FLAT:");
 	if (flat)

@@ -208,3 +208,8 @@ def test_the_search_chooses_what_has_no_contents_in_the_file(definition):
 @pytest.mark.parametrize("label", ["sum(int, int):", "sum(int, int):\t# @sum(int, int)"])
 def test_a_demangled_label_is_not_the_header_of_a_table(label):
     assert outcomes(f"{label}\n\tmov eax, edi\n\tadd eax, esi\n\tret\n") == [("-:2", "89f801f0")]
+
+
+def test_upper_case_after_a_prefix():
+    text = "REP MOVSB\nLOCK INC DWORD PTR [RDI]\nJNZ SHORT L\nL: PUSH 10H\n"
+    assert outcomes(text) == [("-:1", "f3a4f0ff0775006a10")]

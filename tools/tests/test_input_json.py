@@ -76,6 +76,7 @@ def test_an_array_of_hex_strings(indent):
     found = read(json.dumps(["90", "48 8b 07", "zz", "50"], indent=indent))
     assert [each["status"] for each in found] == ["ok", "ok", "bad-input", "ok"]
     assert found[1]["hex"] == "488b07"
+    assert [each["hex"] for each in read(json.dumps(["90", "50"], indent=indent))] == ["90", "50"]
 
 
 def test_an_integer_of_any_size_passes_through():

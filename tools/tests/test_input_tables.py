@@ -216,7 +216,8 @@ def test_assembly_that_a_separator_has_split_is_refused():
 
 
 @pytest.mark.parametrize("text, column", [
-    ("name,size\nfoo,55\nbar,90\n", 2), ("count\n55\n90\n", 1)])
+    ("name,bytes\nfoo,55\nbar,90\n", 2), ("name,size\nfoo,55\nbar,90\n", 2),
+    ("count\n55\n90\n", 1)])
 def test_numbers_under_another_name_are_not_taken_for_code(text, column):
     (message,) = outcomes(text)
     assert f"are hex, give --column {column}" in message
@@ -253,6 +254,7 @@ def test_a_dump_is_one_snippet_without_its_offsets(tmp_path, code):
     ("0000000 105510 110007\n0000004\n", "their order is unknown"),
     ("00000000: 90078b48 50505050  H...PPPP\n", "their order is unknown"),
     ("00000000  50 50  |PP|\n00000010  50  |P|\n", "line 2: offset 00000010 does not follow"),
+    ("0000  50 50\n0003  50\n", "line 2: offset 0003 does not follow"),
     ("00000000  50 50  |PP|\n*\n", "ends in a star"),
     ("00000000  50 50  |PP|\n*\nffffffff\n", "limit of 64 KiB"),
 ])
