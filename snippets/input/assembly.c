@@ -1,7 +1,7 @@
 /* Assembly text: its llvm-mca regions, the blocks of its functions, or else all of it as one
  * snippet, which may be an llvm-exegesis snippet file. */
 #include "snippets/elf/link.h"
-#include "snippets/formats/exegesis.h"
+#include "snippets/input/directives.h"
 #include "snippets/input/parser.h"
 #include "snippets/llvm/assemble.h"
 #include "snippets/llvm/unit.h"
@@ -52,13 +52,9 @@ static bool pin_directives(const struct fm_origin *origin, struct fm_span text,
 			   struct fm_snippet *snippet, struct fm_error *error)
 {
 	fm_span_take(&text, FM_BYTE_ORDER_MARK);
-	snippet->is_exegesis_file = true;
 	snippet->assembly = strndup(text.at, fm_span_size(text));
-	snippet->options = calloc(1, sizeof *snippet->options);
-	if (!snippet->assembly || !snippet->options)
-		return fm_fail_memory(error);
-	return fm_options_copy(snippet->options, origin->options, error) &&
-	       fm_exegesis_read(text.at, fm_span_size(text), snippet->options, error);
+	return snippet->assembly ? fm_pin_directives(snippet, origin->options, error)
+				 : fm_fail_memory(error);
 }
 
 static enum fm_read read_whole(struct fm_source *source, struct fm_origin *origin,
@@ -194,7 +190,7 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		return FM_READ_END;
 	if (!fm_source_prepare(source, text, origin->settings->syntax))
 		return fm_read_result(fm_fail_memory(error));
-	bool has_directives = fm_span_find(text, "LLVM-EXEGESIS-");
+	bool has_directives = fm_span_find(text, FM_DIRECTIVE_MARK);
 	if (!has_directives &&
 	    (source->regions.count || (source->has_functions && !origin->is_flag)))
 		return begin_parts(assembly, origin, snippet, error);

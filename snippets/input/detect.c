@@ -175,12 +175,12 @@ static enum verdict judge(const struct fm_origin *origin)
 	if (is_auto && fm_is_dump(sample))
 		return IS_DUMP;
 	struct evidence evidence = is_auto ? weigh(sample) : (struct evidence){ 0 };
-	if (evidence.has_markers)
-		return IS_ASSEMBLY;
-
 	struct fm_layout layout;
 	if (!fm_layout_find(&layout, sample, origin->settings))
 		return NO_MEMORY;
+	/* A quoted cell of assembly may hold markers too. */
+	if (evidence.has_markers && !(layout.is_named && layout.is_assembly && layout.separator))
+		return IS_ASSEMBLY;
 	if (evidence.is_json && !(layout.code_rows && evidence.other_lines))
 		return IS_JSON;
 	/* "call hex" names no column, and the lines of a quoted cell are no file of assembly. */

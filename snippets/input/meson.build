@@ -4,6 +4,7 @@ snippets_sources += files(
   'cells.c',
   'columns.c',
   'detect.c',
+  'directives.c',
   'dump.c',
   'encoding.c',
   'feed.c',

@@ -2,6 +2,7 @@
 
 #include "snippets/formats/fields.h"
 #include "snippets/formats/record.h"
+#include "snippets/input/directives.h"
 #include "snippets/input/encoding.h"
 #include "snippets/input/hex.h"
 #include "snippets/input/json_numbers.h"
@@ -278,7 +279,7 @@ static bool read_request(const json_t *request, const struct fm_options *batch,
 		return false;
 	if (problem)
 		return read_known_problem(request, problem, snippet, error);
-	return read_code(request, snippet, error) &&
+	return read_code(request, snippet, error) && fm_pin_any_directives(snippet, batch, error) &&
 	       read_linkage(request, &snippet->linkage, error) &&
 	       (!has_claim || read_claim(request, snippet, error));
 }

@@ -1,4 +1,5 @@
 /* Lines of hex, and tables with a column of it. */
+#include "snippets/input/directives.h"
 #include "snippets/input/hex.h"
 #include "snippets/input/lists.h"
 #include "snippets/input/parser.h"
@@ -268,7 +269,8 @@ static enum fm_read next(void *state, struct fm_origin *origin, struct fm_snippe
 		if (fm_cells_are_idle(&table->cells) || repeats_header(table) || is_remark(table))
 			continue;
 		table->has_rows = true;
-		if (!check_for_count(table, origin, error) || !read_row(table, snippet, error))
+		if (!check_for_count(table, origin, error) || !read_row(table, snippet, error) ||
+		    !fm_pin_any_directives(snippet, origin->options, error))
 			return fm_origin_refuse(origin, line, snippet, error);
 		return fm_read_result(snippet->id || fm_origin_name(origin, line, snippet, error));
 	}

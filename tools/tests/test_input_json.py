@@ -84,3 +84,10 @@ def test_an_integer_of_any_size_passes_through():
     (record,) = read(json.dumps({"hex": "90", "id": 2**63, **columns}))
     assert record["id"] == str(2**63)
     assert record["columns"] == {name: str(value) for name, value in columns.items()}
+
+
+def test_directives_pin_in_a_line_or_a_cell_as_in_a_file():
+    text = "movq (%rdi), %rax\n# LLVM-EXEGESIS-DEFREG RDI 20000\n"
+    for form in [text, json_lines([{"asm": text}]), f'name,asm\nload,"{text}"\n']:
+        (record,) = read(form)
+        assert (record["pinned"], record["registers"]["rdi"]) == (["rdi"], "0x20000")
