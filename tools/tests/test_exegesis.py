@@ -107,14 +107,14 @@ def test_a_partial_file_is_completed(tmp_path):
     given.write_text("# LLVM-EXEGESIS-DEFREG RDI 20000\n"
                      "# LLVM-EXEGESIS-MEM-DEF p 4096 0000000000050000\n"
                      "# LLVM-EXEGESIS-MEM-MAP p 131072\n"
-                     "# LLVM-EXEGESIS-SNIPPET-ADDRESS 30000000\n"
+                     "# LLVM-EXEGESIS-SNIPPET-ADDRESS 300000000000\n"
                      "# LLVM-EXEGESIS-LOOP-REGISTER R9\n"
                      "movq (%rdi), %rax\nmovq (%rax), %rbx\nmovq (%rsi), %rbx\n")
     (record,) = records("annotate", given, "--format=exegesis", "--output-dir", tmp_path / "out")
     assert (record["pinned"], record["loop_register"]) == (["rdi"], "r9")
     assert {0x20000, 0x50000} <= set(pages(record))
     path = tmp_path / "out" / "0.s"
-    assert real_exegesis.snippet_address(path.read_text()) == 0x30000000
+    assert real_exegesis.snippet_address(path.read_text()) == 0x300000000000
     assert real_exegesis.execute(path) == 0
 
 
