@@ -84,6 +84,7 @@ _Static_assert(offsetof(struct fm_gate, registers) == FM_GATE_REGISTERS, "see th
 extern const uint8_t fm_stub[], fm_stub_recover[], fm_stub_return[], fm_stub_end[];
 extern const uint8_t fm_door[], fm_door_end[];
 extern const uint8_t fm_gate_exit[], fm_gate_entry[], fm_gate_end[];
+extern const uint8_t fm_open_gate_exit[], fm_open_gate_entry[], fm_open_gate_end[];
 
 static inline uint64_t fm_label_offset(const uint8_t *start, const uint8_t *label)
 {

@@ -113,7 +113,18 @@ LABEL(fm_door)
 	jmp *%rbx
 LABEL(fm_door_end)
 
-/* In a batch this follows the snippet, and does the hiding and revealing with no stop. */
+/* The end of a gate. The flags are the snippet's already, so no entry may change them. */
+.macro enter_snippet end
+	.set .Lslot, 0
+	.irp name, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+	mov \end + FM_GATE_REGISTERS + .Lslot(%rip), %\name
+	.set .Lslot, .Lslot + 8
+	.endr
+	jmp *\end + FM_GATE_START(%rip)
+\end:
+.endm
+
+/* In a batch a gate follows the snippet, and does the hiding and revealing with no stop. */
 LABEL(fm_gate_exit)
 	mov $__NR_mprotect, %eax
 	mov GATE(CONTROL), %rdi
@@ -122,21 +133,19 @@ LABEL(fm_gate_exit)
 	mov GATE(COOKIE), %r8
 	syscall
 	jmp *GATE(RETURN)
-
-/* The flags are the snippet's already, so nothing here may change them. */
 LABEL(fm_gate_entry)
 	syscall
 	mov %rax, %rcx
 	jrcxz 1f
 	ud2
-1:
-	.set .Lslot, 0
-	.irp name, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
-	mov .Lgate + FM_GATE_REGISTERS + .Lslot(%rip), %\name
-	.set .Lslot, .Lslot + 8
-	.endr
-	jmp *GATE(START)
+1:	enter_snippet .Lgate
 LABEL(fm_gate_end)
-.Lgate:
+
+/* For a snippet that cannot access memory, and so needs nothing hidden. */
+LABEL(fm_open_gate_exit)
+	jmp *.Lopen_gate + FM_GATE_RETURN(%rip)
+LABEL(fm_open_gate_entry)
+	enter_snippet .Lopen_gate
+LABEL(fm_open_gate_end)
 
 	.section .note.GNU-stack, "", @progbits

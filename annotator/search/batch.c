@@ -45,9 +45,11 @@ static bool enlist(struct fm_supervisor *supervisor, struct batch *batch,
 		fm_attempt_first(supervisor, &entry->task, attempt, entry->annotation, error);
 	entry->done = planned && entry->annotation->status != FM_OK;
 
-	struct fm_passenger passenger = { entry->task.code, entry->task.code_size,
-					  &plan->state,     &plan->contents,
-					  &plan->pages,     .confirmed = false };
+	struct fm_passenger passenger = {
+		entry->task.code, entry->task.code_size,
+		&plan->state,     &plan->contents,
+		&plan->pages,     .may_access_memory = facts->may_access_memory
+	};
 	if (planned && !entry->done &&
 	    is_single_pass(&entry->task, &entry->annotation->repetition) &&
 	    is_predictable(facts, &plan->forecast) && fm_convoy_takes(&passenger)) {

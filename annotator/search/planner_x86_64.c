@@ -14,6 +14,7 @@ enum {
 	EFFORT_PER_UOP = 400,
 	EXHAUSTIVE_EFFORT = 600000,
 	COMPARED_SITES = 256,
+	USUAL_REGISTERS = 6,
 	SMALL_POINTER = 0x1000
 };
 
@@ -69,6 +70,8 @@ static bool list_registers(const struct fm_task *task, const struct fm_program *
 	struct fm_state *state = &plan->state;
 	if (!fm_state_copy(state, &task->options->pinned, error))
 		return false;
+	if (!fm_array_reserve(&state->registers, USUAL_REGISTERS))
+		return fm_fail_memory(error);
 	for (enum fm_register id = 0; id < FM_NO_REGISTER; id++) {
 		if (!program->facts.read_size[id] || fm_state_register(state, id))
 			continue;

@@ -17,7 +17,8 @@ struct fm_passenger {
 	size_t code_size;
 	const struct fm_state *state;
 	const struct fm_contents *contents;
-	const struct fm_pages *pages; /* sorted */
+	const struct fm_pages *pages; /* sorted; none unless it may access memory */
+	bool may_access_memory;
 
 	bool confirmed; /* it ran to its end, and touched exactly its pages */
 	uint32_t mxcsr;

@@ -25,6 +25,18 @@ struct ticket {
 	bool uses_home;
 };
 
+struct gate_code {
+	const uint8_t *exit, *entry, *end;
+};
+
+static struct gate_code gate_code_for(const struct fm_passenger *passenger)
+{
+	if (!passenger->may_access_memory)
+		return (struct gate_code){ fm_open_gate_exit, fm_open_gate_entry,
+					   fm_open_gate_end };
+	return (struct gate_code){ fm_gate_exit, fm_gate_entry, fm_gate_end };
+}
+
 struct convoy {
 	struct fm_sandbox *sandbox;
 	uint64_t next_frame;
@@ -40,8 +52,9 @@ bool fm_convoy_takes(const struct fm_passenger *passenger)
 	       pages <= (passenger->contents->shared ? 1 : FM_CONVOY_PAGES);
 }
 
-static void add_code(struct fm_sandbox *sandbox, const struct fm_passenger *passenger,
-		     const struct fm_cpu *cpu)
+/* Returns the address through which to enter it. */
+static uint64_t add_code(struct fm_sandbox *sandbox, const struct fm_passenger *passenger,
+			 const struct fm_cpu *cpu)
 {
 	struct fm_gate gate = {
 		.control = sandbox->control,
@@ -50,13 +63,15 @@ static void add_code(struct fm_sandbox *sandbox, const struct fm_passenger *pass
 		.start = FM_DEFAULT_CODE_ADDRESS,
 	};
 	memcpy(gate.registers, cpu->registers, sizeof gate.registers);
-	size_t gate_size = fm_label_offset(fm_gate_exit, fm_gate_end);
+	struct gate_code code = gate_code_for(passenger);
+	size_t gate_size = fm_label_offset(code.exit, code.end);
 	size_t size = passenger->code_size + gate_size + sizeof gate;
 	struct fm_command *copy = fm_script_add(
 		sandbox, FM_CALL(FM_COMMAND_COPY, sandbox->control + FM_CODE_OFFSET, size, size),
 		size);
 	uint8_t *out = mempcpy(fm_command_payload(copy), passenger->code, passenger->code_size);
-	memcpy(mempcpy(out, fm_gate_exit, gate_size), &gate, sizeof gate);
+	memcpy(mempcpy(out, code.exit, gate_size), &gate, sizeof gate);
+	return gate.start + passenger->code_size + fm_label_offset(code.exit, code.entry);
 }
 
 static void add_home_fill(struct fm_sandbox *sandbox, const struct fm_contents *contents)
@@ -151,17 +166,16 @@ static bool board(struct convoy *convoy, const struct fm_passenger *passenger,
 	struct fm_sandbox *sandbox = convoy->sandbox;
 	struct fm_cpu cpu = fm_cpu_from_state(passenger->state, FM_DEFAULT_CODE_ADDRESS);
 	*ticket = (struct ticket){ 0 };
-	add_code(sandbox, passenger, &cpu);
+	uint64_t entry = add_code(sandbox, passenger, &cpu);
 	add_pages(convoy, passenger, ticket);
 	add_segment_bases(sandbox, &cpu, true);
 	if (!fm_script_restore(sandbox, passenger->state, error))
 		return false;
-	uint64_t entry = FM_DEFAULT_CODE_ADDRESS + passenger->code_size +
-			 fm_label_offset(fm_gate_exit, fm_gate_entry);
 	ticket->run =
 		fm_script_add(sandbox, FM_CALL(FM_COMMAND_RUN, entry, cpu.registers[FM_RFLAGS]), 0);
 	add_segment_bases(sandbox, &cpu, false);
-	add_checks(sandbox, passenger, ticket);
+	if (passenger->may_access_memory)
+		add_checks(sandbox, passenger, ticket);
 	return true;
 }
 
@@ -197,10 +211,11 @@ static bool check_ticket(const struct ticket *ticket, struct fm_passenger *passe
 	uint64_t result = ticket->run->result;
 	passenger->mxcsr = (uint32_t)result;
 	passenger->x87_status = (uint16_t)(result >> 32);
-	passenger->confirmed = result && was_touched(ticket->home_entry) == ticket->uses_home;
+	bool touched_home = ticket->home_entry && was_touched(ticket->home_entry);
+	passenger->confirmed = result && touched_home == ticket->uses_home;
 	for (size_t i = 0; i < ticket->entry_count; i++)
 		passenger->confirmed &= was_touched(ticket->entries[i]);
-	return ticket->uses_home || !was_touched(ticket->home_entry);
+	return ticket->uses_home || !touched_home;
 }
 
 /* Runs as many as fit in one script, and says how many that was. */

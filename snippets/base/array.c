@@ -4,7 +4,7 @@
 
 bool fm_array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
-	size_t grown = FM_MAX(wanted, FM_MAX(*capacity * 2, 4));
+	size_t grown = FM_MAX(wanted, *capacity * 2);
 	void *block;
 	memcpy(&block, items, sizeof block);
 	block = reallocarray(block, grown, item_size);

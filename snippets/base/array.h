@@ -22,8 +22,9 @@ bool fm_array_grow(void *items, size_t *capacity, size_t wanted, size_t item_siz
 		       sizeof(__typeof__(*(array)->items))))
 
 /* Appends a value. False when memory runs out. */
-#define fm_array_push(array, ...)                       \
-	(fm_array_reserve(array, (array)->count + 1) && \
+#define fm_array_push(array, ...)                                              \
+	(((array)->count < (array)->capacity ||                                \
+	  fm_array_reserve(array, (array)->count ? (array)->count + 1 : 4)) && \
 	 ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
 
 #define fm_array_free(array) (free((array)->items), (void)memset(array, 0, sizeof *(array)))

@@ -24,7 +24,10 @@ bool fm_state_copy(struct fm_state *copy, const struct fm_state *state, struct f
 		.has_loop_register = state->has_loop_register,
 		.loop_register = state->loop_register,
 	};
-	bool copied = true;
+	/* With no room to spare, since the cache keeps copies by the hundred thousand. */
+	bool copied = fm_array_reserve(&copy->registers, state->registers.count) &&
+		      fm_array_reserve(&copy->mappings, state->mappings.count) &&
+		      fm_array_reserve(&copy->memories, state->memories.count);
 	for (size_t i = 0; copied && i < state->registers.count; i++)
 		copied = fm_array_push(&copy->registers, state->registers.items[i]);
 	for (size_t i = 0; copied && i < state->mappings.count; i++)

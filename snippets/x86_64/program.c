@@ -41,9 +41,10 @@ bool fm_reads_entropy(const ZydisDecodedInstruction *info)
 static bool changes_mode(const ZydisDecodedInstruction *info)
 {
 	return FM_ONE_OF(info->meta.category, ZYDIS_CATEGORY_SYSTEM, ZYDIS_CATEGORY_RDWRFSGS,
-			 ZYDIS_CATEGORY_PKU, ZYDIS_CATEGORY_XSAVE, ZYDIS_CATEGORY_SEGOP,
-			 ZYDIS_CATEGORY_INTERRUPT, ZYDIS_CATEGORY_WAITPKG, ZYDIS_CATEGORY_VTX,
-			 ZYDIS_CATEGORY_SGX, ZYDIS_CATEGORY_UINTR, ZYDIS_CATEGORY_AMX_TILE) ||
+			 ZYDIS_CATEGORY_PKU, ZYDIS_CATEGORY_XSAVE, ZYDIS_CATEGORY_XSAVEOPT,
+			 ZYDIS_CATEGORY_SEGOP, ZYDIS_CATEGORY_INTERRUPT, ZYDIS_CATEGORY_WAITPKG,
+			 ZYDIS_CATEGORY_VTX, ZYDIS_CATEGORY_SGX, ZYDIS_CATEGORY_UINTR,
+			 ZYDIS_CATEGORY_AMX_TILE) ||
 	       FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_POPF, ZYDIS_MNEMONIC_POPFQ);
 }
 
@@ -217,6 +218,22 @@ static void note_mask_vector(struct fm_program_facts *facts,
 	facts->mask_vectors |= 1U << (mask - FM_VECTOR0);
 }
 
+/* Some rare instructions, such as clzero, access memory that is not among their operands. */
+static bool may_access_memory(const struct fm_instruction *instruction)
+{
+	const ZydisDecodedInstruction *info = &instruction->info;
+	for (size_t i = 0; i < info->operand_count; i++)
+		if (fm_operand_is_access(instruction, &instruction->operands[i]))
+			return true;
+	return info->mnemonic != ZYDIS_MNEMONIC_LEA &&
+	       !FM_ONE_OF(info->meta.category, ZYDIS_CATEGORY_DATAXFER, ZYDIS_CATEGORY_BINARY,
+			  ZYDIS_CATEGORY_LOGICAL, ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_ROTATE,
+			  ZYDIS_CATEGORY_CMOV, ZYDIS_CATEGORY_SETCC, ZYDIS_CATEGORY_CONVERT,
+			  ZYDIS_CATEGORY_BITBYTE, ZYDIS_CATEGORY_NOP, ZYDIS_CATEGORY_WIDENOP,
+			  ZYDIS_CATEGORY_SSE, ZYDIS_CATEGORY_AVX, ZYDIS_CATEGORY_AVX2,
+			  ZYDIS_CATEGORY_LOGICAL_FP);
+}
+
 bool fm_program_add(struct fm_program *program, const struct fm_instruction *instruction,
 		    struct fm_error *error)
 {
@@ -241,6 +258,7 @@ bool fm_program_add(struct fm_program *program, const struct fm_instruction *ins
 
 	facts->general_written |= step.written;
 	facts->general_used |= step.written;
+	facts->may_access_memory = facts->may_access_memory || may_access_memory(instruction);
 	facts->branches |= fm_is_branch(info);
 	facts->changes_mode |= changes_mode(info);
 	facts->reads_entropy |= fm_reads_entropy(info);

@@ -27,6 +27,7 @@ struct fm_program_facts {
 	uint16_t general_used;  /* read or written */
 	uint16_t general_written;
 	uint8_t float_size; /* the widest element of any floating-point arithmetic, or 0 */
+	bool may_access_memory;
 	bool branches;
 	bool needs_watching; /* some flow is unknown, or a system call */
 	bool changes_mode;   /* segments, protection keys, trap flags and the like */
