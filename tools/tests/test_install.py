@@ -69,3 +69,10 @@ def test_man_pages_name_every_option(prefix):
                for option in re.findall(r"--[a-z-]+", run(command, "--help").stdout)}
     assert "--socket" in options
     assert options - set(re.findall(r"--[a-z-]+", text)) == set()
+
+
+def test_links_of_the_manual_lead_somewhere(prefix):
+    links = [(page, target) for page in prefix.glob("share/doc/faultmap/**/*.md")
+             for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())]
+    assert links
+    assert [(page, to) for page, to in links if not (page.parent / to).exists()] == []
