@@ -40,7 +40,8 @@ static bool warn(const struct fm_attempt *attempt, struct fm_annotation *annotat
 		  "x87-stack: the x87 stack overflows or underflows, and the NaNs that follow are "
 		  "slow" },
 		{ plan->forecast.relevant & FM_ENTROPY ? true : false,
-		  "nondeterministic: an address, a divisor or a branch depends on rdtsc, rdrand, "
+		  "nondeterministic: an address, a divisor or a branch may depend on rdtsc, "
+		  "rdrand, "
 		  "cpuid or the like" },
 		{ plan->forecast.unaligned_sites,
 		  "unaligned: an access is not aligned to its size" },

@@ -57,6 +57,18 @@ static bool has_hidden_index(const struct fm_instruction *instruction,
 		instruction->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER);
 }
 
+/* A mask decides which of the operand's bytes are accessed. */
+static bool has_hidden_extent(const ZydisDecodedInstruction *info)
+{
+	return FM_ONE_OF(info->avx.mask.mode, ZYDIS_MASK_MODE_MERGING, ZYDIS_MASK_MODE_ZEROING,
+			 ZYDIS_MASK_MODE_CONTROL, ZYDIS_MASK_MODE_CONTROL_ZEROING) ||
+	       FM_ONE_OF(info->meta.category, ZYDIS_CATEGORY_XSAVE, ZYDIS_CATEGORY_XSAVEOPT) ||
+	       FM_ONE_OF(info->mnemonic, ZYDIS_MNEMONIC_VMASKMOVPS, ZYDIS_MNEMONIC_VMASKMOVPD,
+			 ZYDIS_MNEMONIC_VPMASKMOVD, ZYDIS_MNEMONIC_VPMASKMOVQ,
+			 ZYDIS_MNEMONIC_MASKMOVQ, ZYDIS_MNEMONIC_MASKMOVDQU,
+			 ZYDIS_MNEMONIC_VMASKMOVDQU);
+}
+
 void fm_emit_address(struct fm_emitter *emitter, const ZydisDecodedOperand *operand)
 {
 	const ZydisDecodedInstruction *info = &emitter->instruction->info;
@@ -84,7 +96,7 @@ void fm_emit_address(struct fm_emitter *emitter, const ZydisDecodedOperand *oper
 			FM_UOP(ADDRESS, 8, FM_SLOT_ADDRESS, segment, emitter->base, .detail = 0));
 		emitter->base = FM_SLOT_ADDRESS;
 	}
-	if (has_hidden_index(emitter->instruction, operand))
+	if (has_hidden_index(emitter->instruction, operand) || has_hidden_extent(info))
 		adjust_address(emitter, FM_UOP(GUESS, 8, 0, 0, FM_SLOT_ZERO, .detail = 0));
 }
 

@@ -76,6 +76,9 @@ void fm_translate_string(struct fm_emitter *emitter)
 		const ZydisDecodedOperand *string = fm_operand(emitter, i);
 		if (string->type != ZYDIS_OPERAND_TYPE_MEMORY)
 			continue;
+		enum fm_register pointer = fm_register_holding(string->mem.base);
+		if (repeats && compares)
+			fm_emit(emitter, FM_UOP(GUESS, 8, pointer, pointer, FM_RCX, .detail = 0));
 		if (compares) {
 			fm_emit_access(emitter, string);
 		} else if (repeats) {
@@ -86,7 +89,6 @@ void fm_translate_string(struct fm_emitter *emitter)
 						       .alignment = 1,
 						       .writes = i == 0 });
 		}
-		enum fm_register pointer = fm_register_holding(string->mem.base);
 		fm_emit(emitter,
 			FM_UOP(ADD, info->address_width / 8, pointer, pointer, RIGHT, .detail = 0));
 	}

@@ -203,6 +203,9 @@ static bool write_down(struct fm_planner *planner, struct fm_plan *plan, struct 
 	const struct fm_solver *solver = &planner->solver;
 	struct fm_simulation *simulation = &planner->simulation;
 	plan->forecast = solver->forecast;
+	/* The model loses track of a clock that goes through a vector register or a mask. */
+	if (simulation->program->facts.reads_entropy && (plan->forecast.relevant & FM_GUESSED))
+		plan->forecast.relevant |= FM_ENTROPY;
 	plan->has_aliases = has_aliases(simulation);
 	if (plan->forecast.trouble)
 		plan->trouble_offset =

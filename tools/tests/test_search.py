@@ -113,6 +113,17 @@ def test_a_loop_gets_an_end_that_it_reaches(assembly):
     assert record["status"] == "ok" and len(pages(record)) <= 2
 
 
+@pytest.mark.parametrize("assembly", [
+    "rdtsc; xsave (%rdi)",
+    "rdtsc; xlatb",
+    "cpuid; andl $7, %ecx; repe cmpsb",
+    "rdtsc; andl $63, %eax; movd %eax, %xmm0; psllq $3, %xmm0; movq %xmm0, %rax; incb (%rdi,%rax)",
+])
+def test_a_clock_that_the_model_loses_track_of_still_counts(assembly):
+    record = annotate(assembly, ONE_PASS)
+    assert (record["deterministic"], warnings(record)) == (False, {"nondeterministic"})
+
+
 def test_a_clock_that_feeds_no_address_leaves_the_record_deterministic():
     assert annotate("rdtsc; movq %rax, (%rdi)")["deterministic"]
 
