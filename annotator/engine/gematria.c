@@ -5,9 +5,6 @@
 #include "annotator/engine/fitting.h"
 #include "snippets/formats/gematria.h"
 
-/* The kernel puts the code somewhere above this. */
-#define LOWEST_CODE UINT64_C(0x7e0000000000)
-
 /* Its other run, of half as many, is the start of this one. */
 enum { INSTRUCTIONS = 10000, PREFERRED_MEMORIES = 512 };
 
@@ -82,7 +79,7 @@ static bool check_memory(struct fm_fitting *fitting, const struct fm_state *stat
 					   "the fill at %#" PRIx64
 					   " needs more than the 32 bits of Gematria's values",
 					   mapping->address);
-		if (mapping->address + memory->size > LOWEST_CODE)
+		if (mapping->address + memory->size > FM_LOWEST_FOREIGN_CODE)
 			return fm_obstruct(fitting,
 					   "it needs memory at %#" PRIx64
 					   ", where Gematria's code may land",

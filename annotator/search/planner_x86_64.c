@@ -6,8 +6,6 @@
 
 #define TWO_FLOAT_ONES UINT64_C(0x3f8000003f800000)
 #define DOUBLE_ONE UINT64_C(0x3ff0000000000000)
-/* A target that cannot place its code gets it from the kernel, above this. */
-#define LOWEST_FOREIGN_CODE UINT64_C(0x7e0000000000)
 
 enum {
 	BASIC_EFFORT = 100000,
@@ -101,7 +99,7 @@ static bool prepare_simulation(struct fm_planner *planner, const struct fm_task 
 	simulation->task = simulation->shadow.task = task;
 	simulation->shadow.linkage = plan->contents.linkage;
 	simulation->null_limit = fm_null_limit();
-	simulation->user_limit = task->rules.max_fill_size ? LOWEST_FOREIGN_CODE : FM_USER_LIMIT;
+	simulation->user_limit = task->rules.max_fill_size ? FM_LOWEST_FOREIGN_CODE : FM_USER_LIMIT;
 	simulation->effort = 0;
 
 	for (size_t i = 0; i < FM_LENGTH(simulation->lanes); i++)

@@ -1,7 +1,7 @@
 /* Of the states that work, the ones that distort a timing least. */
 #include "annotator/search/solver.h"
 
-enum { MOST_ROUNDS = 4, FEW_PAGES = 2, MANY_PAGES = 48, CACHE_LINE = 64, NEAR_POINTER = 1 << 23 };
+enum { MOST_ROUNDS = 4, FEW_PAGES = 2, MANY_PAGES = 48, NEAR_POINTER = 1 << 23 };
 
 static void refresh(struct fm_solver *solver)
 {
@@ -61,7 +61,7 @@ static void align_sites(struct fm_solver *solver)
 		tried |= FM_TAINT(lead);
 		uint32_t size = simulation->model->sites.items[site].size;
 		uint64_t value = solver->values[lead] +
-				 (-track->first & (FM_MIN(size & -size, CACHE_LINE) - 1));
+				 (-track->first & (FM_MIN(size & -size, FM_CACHE_LINE) - 1));
 		struct fm_forecast forecast = fm_solver_consider(solver, lead, value);
 		if (is_no_worse(&forecast, &solver->forecast) &&
 		    forecast.unaligned_sites < solver->forecast.unaligned_sites)
@@ -97,7 +97,8 @@ static void cover(const struct fm_solver *solver, unsigned lead, uint64_t first,
 	    first - solver->values[lead] + NEAR_POINTER > 2 * NEAR_POINTER)
 		return;
 	struct extent *known = &pointers->extents[lead];
-	struct extent extent = { first & -(uint64_t)CACHE_LINE, (last | (CACHE_LINE - 1)) + 1 };
+	struct extent extent = { first & -(uint64_t)FM_CACHE_LINE,
+				 (last | (FM_CACHE_LINE - 1)) + 1 };
 	if (pointers->variables & FM_TAINT(lead))
 		extent = (struct extent){ FM_MIN(extent.start, known->start),
 					  FM_MAX(extent.end, known->end) };

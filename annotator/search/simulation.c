@@ -2,7 +2,7 @@
 
 #include "annotator/search/arithmetic_x86_64.h"
 
-enum { MOST_JUMPS_BACK = 1 << 10, MOST_UOPS = 1 << 18, LEAST_CELLS = 128, CACHE_LINE = 64 };
+enum { MOST_JUMPS_BACK = 1 << 10, MOST_UOPS = 1 << 18, LEAST_CELLS = 128 };
 
 struct run {
 	struct fm_simulation *simulation;
@@ -86,7 +86,7 @@ static void check_access(struct run *run, const struct fm_uop *uop, struct fm_va
 		meet(run, uop, FM_TROUBLE_ALIGNMENT, &address);
 		return;
 	}
-	if (track->visits == 1 && first & (FM_MIN(site->size & -site->size, CACHE_LINE) - 1)) {
+	if (track->visits == 1 && first & (FM_MIN(site->size & -site->size, FM_CACHE_LINE) - 1)) {
 		track->unaligned = true;
 		run->forecast.unaligned_sites++;
 	}

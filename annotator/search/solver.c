@@ -2,7 +2,7 @@
 
 #include "annotator/search/arithmetic_x86_64.h"
 
-enum { MOST_CANDIDATES = 24, CACHE_LINE = 64, SMALL_POINTER = 0x20000, DISTANT_ARENA_BITS = 44 };
+enum { MOST_CANDIDATES = 24, SMALL_POINTER = 0x20000, DISTANT_ARENA_BITS = 44 };
 
 struct candidates {
 	uint64_t values[MOST_CANDIDATES];
@@ -34,7 +34,7 @@ static void propose_aim(struct candidates *candidates, const struct fm_response 
 {
 	uint64_t value = fm_response_shift(response, (int64_t)(address - response->address));
 	if (value != response->value)
-		propose(candidates, value & ~(uint64_t)(CACHE_LINE - 1));
+		propose(candidates, value & ~(uint64_t)(FM_CACHE_LINE - 1));
 }
 
 static void propose_cures(struct fm_solver *solver, unsigned variable,
@@ -99,7 +99,7 @@ static struct candidates list_candidates(struct fm_solver *solver, unsigned vari
 		return candidates;
 	}
 	/* Doubled by a 32-bit fill, the line's number still makes a canonical pointer. */
-	uint64_t line = CACHE_LINE * (uint64_t)solver->arenas[variable];
+	uint64_t line = FM_CACHE_LINE * (uint64_t)solver->arenas[variable];
 	const uint64_t tries[] = { arena,
 				   1,
 				   UINT64_MAX,

@@ -22,6 +22,8 @@ struct fm_rules {
 
 #define FM_NEAR_CODE (UINT64_C(1) << 32)
 #define FM_DEFAULT_CODE_ADDRESS UINT64_C(0x2b0000000000)
+/* A target that cannot place its code gets it from the kernel, above this. */
+#define FM_LOWEST_FOREIGN_CODE UINT64_C(0x7e0000000000)
 
 struct fm_task {
 	const uint8_t *code;

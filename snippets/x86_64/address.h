@@ -10,6 +10,8 @@
 /* Linux keeps the last page of the lower half for itself. */
 #define FM_USER_LIMIT UINT64_C(0x7ffffffff000)
 
+enum { FM_CACHE_LINE = 64 };
+
 static inline uint64_t fm_page_floor(uint64_t address)
 {
 	return address & ~(FM_PAGE_SIZE - 1);

@@ -10,7 +10,6 @@ enum {
 	DATA_SPAN = 0x10000000,
 	POINTER_BASE = 0x78000800,
 	POINTER_SPACING = 0x10140,
-	CACHE_LINE = 64,
 	SAFE_DIVISOR = 7,
 	SAFE_COUNT = 16,
 };
@@ -48,7 +47,7 @@ static uint32_t alignment_shift(const struct fm_edits *edits)
 		if (operand && fm_operand_is_access(&instruction, operand) &&
 		    operand->size > widest) {
 			widest = operand->size;
-			shift = (uint32_t)-rip_target(&instruction, at) % CACHE_LINE;
+			shift = (uint32_t)-rip_target(&instruction, at) % FM_CACHE_LINE;
 		}
 	}
 	return shift;
@@ -62,7 +61,7 @@ static bool make_absolute(struct fm_edits *edits, const struct fm_instruction *i
 	const ZydisDecodedInstruction *info = &instruction->info;
 	size_t after_modrm = info->raw.modrm.offset + 1U;
 	struct fm_edit edit = { FM_EDIT_ABSOLUTE, offset, info->length,
-				info->length + 1, { 0 },  address / CACHE_LINE };
+				info->length + 1, { 0 },  address / FM_CACHE_LINE };
 	if (edit.size > sizeof edit.bytes)
 		return false;
 	memcpy(edit.bytes, edits->code + offset, after_modrm);
@@ -189,7 +188,7 @@ static bool relocate(const struct site *site, const ZydisDecodedOperand *operand
 	uint64_t address = DATA_BASE + (uint64_t)operand->mem.disp.value % DATA_SPAN;
 	address &= -(uint64_t)fm_required_alignment(&site->instruction, operand);
 	struct fm_edit edit = { FM_EDIT_RELOCATE, site->offset, info->length,
-				info->length,     { 0 },        address / CACHE_LINE };
+				info->length,     { 0 },        address / FM_CACHE_LINE };
 	memcpy(edit.bytes, site->edits->code + site->offset, info->length);
 	memcpy(edit.bytes + info->raw.disp.offset, &address, info->raw.disp.size / 8U);
 	return fm_edits_add(site->edits, &edit);
@@ -203,7 +202,8 @@ static bool mend_address(const struct site *site, const ZydisDecodedOperand *ope
 
 	/* Each register points to a place of its own, and the access is aligned. */
 	int64_t displacement = operand->mem.disp.value;
-	int64_t excess = llabs(displacement) < DATA_SPAN ? displacement % CACHE_LINE : displacement;
+	int64_t excess =
+		llabs(displacement) < DATA_SPAN ? displacement % FM_CACHE_LINE : displacement;
 	uint64_t pointer = POINTER_BASE +
 			   POINTER_SPACING * fm_register_holding(base ? base : index) -
 			   (uint64_t)excess;
